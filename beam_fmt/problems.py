@@ -1,0 +1,49 @@
+"""Everything that can go wrong: with one row (`Problem`) or with a whole run (`UsageError`)."""
+
+import difflib
+import inspect
+import re
+from collections.abc import Iterable
+from typing import ClassVar, Literal
+
+Outcome = Literal["rejected", "duplicates", "filtered", "warning"]
+
+PROBLEMS: dict[str, type["Problem"]] = {}
+
+
+class Problem(Exception):
+    """Something to say about one row. Raised inside a step, it costs that row and no other.
+
+    Each subclass is one code, named after the class. Its docstring is what `beam-fmt rules CODE`
+    prints: a one-line summary, an optional explanation, and a last paragraph starting "Fix:".
+    """
+
+    code: ClassVar[str]
+    outcome: ClassVar[Outcome] = "rejected"
+
+    def __init_subclass__(cls, *, abstract: bool = False) -> None:
+        if not abstract:
+            cls.code = re.sub(r"(?<!^)(?=[A-Z])", "-", cls.__name__).lower()
+            PROBLEMS[cls.code] = cls
+
+    @classmethod
+    def paragraphs(cls) -> list[str]:
+        """The documentation: summary first, fix last."""
+        return [" ".join(part.split()) for part in inspect.cleandoc(cls.__doc__ or "").split("\n\n")]
+
+
+class UsageError(Exception):
+    """The run cannot start or go on. The message is one line, ending in what to do next."""
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """The sentence that follows "unknown ...": the closest right name, or else all of them."""
+    names = list(known)
+    close = difflib.get_close_matches(name.lower(), names, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(names)}."
+
+
+def excerpt(value: object, limit: int = 60) -> str:
+    """A user's value, quoted and cut short enough for a message."""
+    text = str(value)
+    return repr(text if len(text) <= limit else text[:limit] + "…")

@@ -1,0 +1,54 @@
+"""Package metadata. A real setup.py, because Beam ships code to workers through one."""
+
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+VERSION = re.findall(r'"(.+)"', (HERE / "beam_fmt" / "version.py").read_text("utf-8"))[-1]
+
+setup(
+    name="beam-fmt",
+    version=VERSION,
+    description="Turn LLM post-training data in any common layout into what a trainer loads.",
+    long_description=(HERE / "README.md").read_text("utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11",
+    packages=find_packages(include=["beam_fmt*", "transforms*", "pipelines*"]),
+    package_data={"": ["py.typed", "*.jinja", "*.css"]},
+    install_requires=[
+        "apache-beam>=2.76,<3",
+        "click>=8.2",
+        "fasteners>=0.19",
+        "google-cloud-storage>=3,<4",
+        "isal>=1.7",
+        "jinja2>=3.1.6",
+        "loky>=3.5",
+        "msgspec>=0.19",
+        "numpy>=2",
+        "pillow>=11",
+        "pyarrow>=19",
+        "pyyaml>=6",
+        "rich>=14",
+        "urllib3>=2.5",
+        "xxhash>=3.5",
+        "zstandard>=0.23",
+    ],
+    extras_require={
+        "s3": ["boto3>=1.35"],
+        "dataflow": ["apache-beam[gcp]", "build"],
+        "tokens": ["tokenizers>=0.21", "huggingface-hub>=0.30"],
+        "dev": [
+            "build",
+            "hypothesis",
+            "mypy",
+            "psutil",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "types-PyYAML",
+        ],
+    },
+    entry_points={"console_scripts": ["beam-fmt = pipelines.cli:main"]},
+)
