@@ -35,16 +35,40 @@ class LazyShareGptTurn(LazyTurn, gc=False):
     content: msgspec.Raw = msgspec.field(name="value")
 
 
-def _shallow_decoder(turn: Any) -> Callable[[bytes], Row]:
-    """Takes only rows so shallow that their depth needs no check."""
-    scalar: Any = str | int | float | bool | None
-    small_object = dict[str, scalar | list[scalar] | dict[str, scalar]]
-    column = scalar | small_object | list[scalar | list[scalar] | (turn or small_object)]  # type: ignore[valid-type]
-    return msgspec.json.Decoder(dict[str, column], float_hook=jsontext.read_float).decode
+Decoder = Callable[[bytes], Row]
 
 
-_EAGER = _shallow_decoder(None)
-_LAZY = (_shallow_decoder(LazyTurn), _shallow_decoder(LazyShareGptTurn))
+def _shallow_decoder(turn: Any) -> Decoder:
+    """Takes rows too shallow to need a depth check, and no fractions, which it would respell."""
+    scalar: Any = str | int | bool | None
+    small = dict[str, scalar | list[scalar] | dict[str, scalar]]
+    column = scalar | small | list[scalar | list[scalar] | (turn or small)]  # type: ignore[valid-type]
+    return msgspec.json.Decoder(dict[str, column]).decode
+
+
+def _column_decoder(key: str, turn: Any) -> Decoder:
+    """Takes plain turns beside columns of any kind, at the price of a second pass."""
+    split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+    read_turns = msgspec.json.Decoder(list[turn]).decode
+
+    def decode(text: bytes) -> Row:
+        columns: Row = split(text)
+        turns, columns[key] = read_turns(columns.get(key, b"")), None
+        row: Row = jsontext.decode(jsontext.encode(columns))
+        row[key] = turns
+        return row
+
+    return decode
+
+
+_EAGER = [_shallow_decoder(None)]
+_LAZY = [
+    _shallow_decoder(LazyShareGptTurn),
+    _shallow_decoder(LazyTurn),
+    _column_decoder("conversations", LazyShareGptTurn),
+    _column_decoder("messages", LazyTurn),
+]
+_MISS = (ValueError, RecursionError, Problem)
 
 
 def decode_rows(texts: Sequence[bytes], whole: bytes, *, lazy: bool) -> list[Row | Problem]:
@@ -52,15 +76,24 @@ def decode_rows(texts: Sequence[bytes], whole: bytes, *, lazy: bool) -> list[Row
 
     With `lazy`, lists of plain turns may come as `LazyTurn`s, which only `Parse` understands.
     """
-    decoders = _decoders(texts[0], whole) if lazy and texts else [_EAGER]
+    lazy = lazy and any(b'"from"' in text or b'"role"' in text for text in texts[:2])
+    safe = lazy and not _has_optional_escape(whole) and _is_utf8(whole)
+    decoders = list(_LAZY if safe else _EAGER)
     rows: list[Row | Problem] = []
     remaining = iter(texts)
-    while True:
+    odd = 0
+    # Once odd rows are the rule, trying the special decoders first only wastes time.
+    while odd < 4 + len(rows) // 3:
         try:
             rows.extend(map(decoders[0], remaining))
             return rows
-        except (ValueError, RecursionError):
-            rows.append(_decode_odd(texts[len(rows)], decoders))
+        except _MISS:
+            text = texts[len(rows)]
+            row = _try_others(text, decoders)
+            odd += row is None
+            rows.append(decode_row(text) if row is None else row)
+    rows.extend(map(decode_row, remaining))
+    return rows
 
 
 def decode_row(text: bytes) -> Row | Problem:
@@ -73,23 +106,16 @@ def decode_row(text: bytes) -> Row | Problem:
     return NotAnObject(f"expected an object, found {excerpt(jsontext.to_text(value))}")
 
 
-def _decode_odd(text: bytes, decoders: list[Callable[[bytes], Row]]) -> Row | Problem:
-    if len(decoders) > 1:
+def _try_others(text: bytes, decoders: list[Decoder]) -> Row | None:
+    """The decoder that fits moves to the front, since neighbours tend to be alike."""
+    for place in range(1, len(decoders)):
         try:
-            row = decoders[1](text)
-        except (ValueError, RecursionError):
-            pass
-        else:
-            decoders.reverse()
-            return row
-    return decode_row(text)
-
-
-def _decoders(first: bytes, whole: bytes) -> list[Callable[[bytes], Row]]:
-    sharegpt = b'"from"' in first
-    if (sharegpt or b'"role"' in first) and not _has_optional_escape(whole) and _is_utf8(whole):
-        return [_LAZY[sharegpt], _LAZY[not sharegpt]]
-    return [_EAGER]
+            row = decoders[place](text)
+        except _MISS:
+            continue
+        decoders.insert(0, decoders.pop(place))
+        return row
+    return None
 
 
 def _has_optional_escape(data: bytes) -> bool:
