@@ -1,0 +1,24 @@
+"""Bytes to rows and back: JSON lines, JSON arrays, CSV, Parquet, compression and archives."""
+
+from beam_fmt.containers.chunk import Chunk, DamagedInput, Part
+from beam_fmt.containers.compression import Compression
+from beam_fmt.containers.names import is_data_name
+from beam_fmt.containers.reading import read_part, sample_parts, split_file
+from beam_fmt.containers.schema import Schema
+from beam_fmt.containers.settings import ReadOptions
+from beam_fmt.containers.writing import Container, write_shard
+
+__all__ = [
+    "Chunk",
+    "Compression",
+    "Container",
+    "DamagedInput",
+    "Part",
+    "ReadOptions",
+    "Schema",
+    "is_data_name",
+    "read_part",
+    "sample_parts",
+    "split_file",
+    "write_shard",
+]

@@ -1,0 +1,228 @@
+"""A JSON array of any size, streamed."""
+
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+from beam_fmt.containers.brackets import STRING, Brackets
+from beam_fmt.containers.buffer import BOM, Buffer, Collector, chunk_of
+from beam_fmt.containers.chunk import Chunk, DamagedInput
+from beam_fmt.containers.cuts import REACH
+from beam_fmt.containers.json_lines import read_json_lines
+from beam_fmt.containers.settings import EXCERPT_SIZE, RowTooLarge
+from beam_fmt.decoding import decode_row, decode_rows
+from beam_fmt.jsontext import InvalidJson
+
+_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+_FILLER = re.compile(rb"(?:[\s,\x1a]++|%s)*+" % BOM)
+_SCALAR = re.compile(rb'(?:"(?:[^"\\]++|\\.)*+(?:"|\\?\Z)|[^",\]{\[]++)*+', re.DOTALL)
+_JOINT = re.compile(rb"(\s{0,64}),\s{0,64}(?:\{\s{0,64}%s)?" % STRING)
+_AFTER_ITEM = re.compile(rb"\s{0,64}(?:[,\]{]|\Z)|\s{64}")
+_INDENT = re.compile(rb"\n[ \t]*\Z")
+_LIST_OF_OBJECTS = re.compile(rb'"\s*:\s*\[\s*\{')
+
+_MAX_SCAN_DEPTH = 2000
+_MAX_TRAILER = 1024 * 1024
+
+
+def read_json_array(
+    buffer: Buffer, limit: int, *, lazy: bool, wrapped: bool = False
+) -> Iterator[Chunk]:
+    """`buffer` starts at the `[`. With `wrapped`, the array is a member of an object."""
+    return _Reader(buffer, limit, lazy).read(wrapped)
+
+
+class _Reader:
+    """Guesses where an item ends and has the parser prove it; failing that, counts brackets."""
+
+    def __init__(self, buffer: Buffer, limit: int, lazy: bool) -> None:
+        self._buffer, self._limit, self._lazy = buffer, limit, lazy
+        self._count = 0
+        self._found = Collector()
+        self._joint = b""
+        """The bytes around the comma between two items, as last seen."""
+        self._comma = 0
+        self._indent = b""
+        """The line break and indent before the next item, if it starts a line."""
+
+    def read(self, wrapped: bool) -> Iterator[Chunk]:
+        try:
+            while self._skip_filler() == b"[":
+                self._buffer.drop(1)
+                yield from self._read_items()
+                if wrapped:
+                    self._skip_trailer()
+                    wrapped = False
+        except DamagedInput:
+            yield self._found.flush(self._count)
+            self._buffer.raise_damage()
+            raise
+        yield self._found.flush(self._count)
+        # Lines that were joined to the array are numbered on from its last item.
+        for chunk in read_json_lines(self._buffer, self._limit, lazy=self._lazy):
+            chunk.lines = [self._count + line for line in chunk.lines]
+            chunk.last_line += self._count
+            yield chunk
+
+    def _read_items(self) -> Iterator[Chunk]:
+        buffer, singly = self._buffer, 1
+        while (byte := self._skip_filler()) != b"]":
+            if not byte:
+                raise self._cut_short()
+            if singly <= 0:
+                buffer.top_up()
+                if chunk := self._take_many():
+                    if self._found.rows:
+                        yield self._found.flush(chunk.lines[0] - 1)
+                    yield chunk
+                    continue
+                singly = len(buffer.data) // 2
+            singly -= self._take_one()
+            if self._found.full:
+                yield self._found.flush(self._count)
+        buffer.drop(1)
+
+    def _take_many(self) -> Chunk | None:
+        data = self._buffer.data
+        start = data.rfind(self._joint) if self._joint else -1
+        end = start + self._comma
+        if start < 0 or end > self._limit:
+            return None
+        with memoryview(data) as view:
+            whole = b"".join((b"[", view[:end], b"]"))
+        try:
+            texts = list(map(bytes, _split(whole)))
+        except (ValueError, RecursionError):
+            return None
+        self._buffer.drop(end)
+        lines = range(self._count + 1, self._count + len(texts) + 1)
+        self._count += len(texts)
+        return chunk_of(decode_rows(texts, whole, lazy=self._lazy), lines, self._count, texts)
+
+    def _take_one(self) -> int:
+        """Returns the item's size."""
+        buffer = self._buffer
+        nested = buffer.data[0] in b"{["
+        brackets = Brackets(_MAX_SCAN_DEPTH) if self._indent else Brackets()
+        end = self._follow(brackets) if nested else self._scalar_end()
+        buffer.fill(end + REACH)
+        whole = end <= self._limit and (not nested or brackets.closed)
+        text = buffer.peek(end).rstrip() if whole else b""
+        row = decode_row(text)
+        if nested and isinstance(row, InvalidJson):
+            # The brackets may have misled us, but the next item's indent will not.
+            if resumed := self._next_by_indent():
+                end, text = resumed, buffer.peek(resumed)
+                row = decode_row(text)
+            elif end > self._limit:
+                return self._refuse(brackets, end)
+            elif not (whole and _AFTER_ITEM.match(buffer.data, end)):
+                if buffer.ended and end + 1 >= len(buffer.data) and not brackets.torn:
+                    raise self._cut_short()
+                raise self._broken()
+        elif not nested and end > self._limit:
+            raise self._broken()
+        elif not nested and end == len(buffer.data):
+            raise self._cut_short()
+        self._count += 1
+        self._found.add(row, self._count, text)
+        if joint := _JOINT.match(buffer.data, end, end + REACH):
+            # With the item's last bytes, it is unlike the joints of the lists inside an item.
+            start = max(0, end - 2)
+            self._joint, self._comma = bytes(buffer.data[start : joint.end()]), joint.end(1) - start
+        buffer.drop(end)
+        return end
+
+    def _follow(self, brackets: Brackets) -> int:
+        """Where the item ends or tears, or a place past the limit."""
+        buffer, position = self._buffer, 0
+        while True:
+            stop = min(len(buffer.data), self._limit + 2)
+            position = brackets.follow(buffer.data, position, stop)
+            if brackets.closed or position > self._limit or (brackets.torn and self._indent):
+                return position
+            if not brackets.torn:
+                if buffer.ended:
+                    return position
+                buffer.grow()
+
+    def _scalar_end(self) -> int:
+        buffer = self._buffer
+        while True:
+            found = _SCALAR.match(buffer.data)
+            assert found
+            if found.end() < len(buffer.data) or buffer.ended or found.end() > self._limit:
+                return found.end()
+            buffer.grow(self._limit)
+
+    def _next_by_indent(self) -> int | None:
+        """The end of an item that starts a line: before the next such item, or the last `]`."""
+        if not self._indent:
+            return None
+        buffer = self._buffer
+        ending = re.compile(rb"\}(?=,\r?%s\{|\r?\n\]\s{0,64}\Z)" % self._indent)
+        while True:
+            found = ending.search(buffer.data)
+            sure = len(buffer.data) - (0 if buffer.ended else REACH)
+            if found and found.end() <= sure:
+                return found.end() if found.end() <= self._limit else None
+            if buffer.ended or sure > self._limit:
+                return None
+            buffer.grow(self._limit)
+
+    def _refuse(self, brackets: Brackets, position: int) -> int:
+        buffer = self._buffer
+        beginning = buffer.peek(min(EXCERPT_SIZE, self._limit))
+        while not brackets.closed:
+            buffer.drop(position)
+            if buffer.ended and buffer.data in (b"", b"\\"):
+                raise self._cut_short()
+            buffer.top_up()
+            position = brackets.follow(buffer.data, 0, len(buffer.data))
+            if not position:
+                buffer.grow()
+        buffer.drop(position)
+        self._count += 1
+        self._found.add(RowTooLarge.over(self._limit), self._count, beginning)
+        return self._limit
+
+    def _skip_filler(self) -> bytes:
+        """Go to the next byte that matters, and return it."""
+        buffer, passed = self._buffer, b""
+        while True:
+            buffer.fill(REACH)
+            filler = _FILLER.match(buffer.data)
+            assert filler
+            passed = (passed + buffer.take(filler.end()))[-64:]
+            if not filler.end():
+                indent = _INDENT.search(passed)
+                self._indent = indent[0] if indent else b""
+                return buffer.peek(1)
+
+    def _skip_trailer(self) -> None:
+        """The wrapping object's last members describe the file, unless they hold more rows."""
+        trailer = b"{" + self._buffer.peek(_MAX_TRAILER)
+        brackets = Brackets()
+        end = brackets.follow(trailer, 0, len(trailer))
+        if _LIST_OF_OBJECTS.search(trailer, 0, end):
+            raise DamagedInput(
+                "the file is one JSON object with several lists of rows, and only the first was "
+                "read. Save each list as a file of its own."
+            )
+        if not brackets.closed:
+            raise self._cut_short()
+        self._buffer.drop(end - 1)
+
+    def _cut_short(self) -> DamagedInput:
+        return DamagedInput(
+            f"the JSON array is never closed after row {self._count:,}: the file is cut short, or "
+            "the next row lacks a quote or a bracket. Copy the file again, or repair that row."
+        )
+
+    def _broken(self) -> DamagedInput:
+        return DamagedInput(
+            f"the end of row {self._count + 1:,} of the JSON array cannot be found. "
+            "Look in that row for a quote or a bracket that has no partner."
+        )

@@ -1,0 +1,118 @@
+"""Parquet files, by row group and in bounded memory."""
+
+import contextlib
+from collections.abc import Iterator
+from functools import partial
+from typing import IO, Any
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from beam_fmt import jsontext
+from beam_fmt.containers.buffer import CHUNK_SIZE, Derived, chunk_of
+from beam_fmt.containers.chunk import Chunk, DamagedInput, Part
+from beam_fmt.containers.parquet_values import NOTES_KEY, Notes, objects_of
+from beam_fmt.containers.schema import WHOLE_ROW
+from beam_fmt.containers.settings import RowTooLarge
+from beam_fmt.jsontext import InvalidEncoding, Row
+from beam_fmt.problems import Problem
+from beam_fmt.storage import FileInfo
+
+_MAX_BATCH_ROWS = 2048
+_PANDAS_INDEX = "__index_level_0__"
+
+
+@contextlib.contextmanager
+def _reporting_damage() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        # Arrow reports damage as a bare OSError too. The storage's own failures have a number.
+        if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
+            raise
+        reason = ascii(str(error).partition("\n")[0][:120])
+        raise DamagedInput(
+            f"the Parquet file is cut short or damaged ({reason}). Download or copy it again."
+        ) from None
+
+
+def _open(file: IO[bytes]) -> Any:
+    return pq.ParquetFile(
+        file, buffer_size=1024 * 1024, pre_buffer=False, page_checksum_verification=True
+    )
+
+
+def split_parquet(info: FileInfo, file: IO[bytes], block_size: int) -> list[Part]:
+    with _reporting_damage():
+        metadata = _open(file).metadata
+        weights = [metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups)]
+    total, parts = max(1, sum(weights)), []
+    start = held = 0
+    for end, weight in enumerate(weights, 1):
+        held += weight
+        if end == len(weights) or held + weights[end] > block_size:
+            parts.append(Part(info, info.size * held // total, start, end))
+            start, held = end, 0
+    return parts or [Part(info, info.size)]
+
+
+def read_parquet(
+    file: IO[bytes], start: int, end: int | None, limit: int
+) -> Iterator[tuple[Chunk, float]]:
+    """The chunks of some row groups, each with the share of their rows that is now read."""
+    with _reporting_damage():
+        parquet = _open(file)
+        notes = _notes(parquet.schema_arrow)
+        groups = range(start, parquet.num_row_groups if end is None else end)
+        total, done = sum(parquet.metadata.row_group(index).num_rows for index in groups), 0
+        for index in groups:
+            group = parquet.metadata.row_group(index)
+            fitting = CHUNK_SIZE * group.num_rows // max(1, group.total_byte_size)
+            size = max(1, min(fitting, _MAX_BATCH_ROWS))
+            for batch in parquet.iter_batches(size, [index], use_threads=False):
+                rows = _rows(batch, notes, limit)
+                lines = range(done + 1, done + len(rows) + 1)
+                done += len(rows)
+                originals = Derived(partial(_original, batch, notes, limit), range(len(rows)))
+                yield chunk_of(rows, lines, done, originals), done / max(1, total)
+        if done != total:
+            raise pa.ArrowInvalid(f"{done} of {total} rows are there")
+
+
+def _notes(schema: Any) -> Notes:
+    """Other writers' nulls are values at the top level, and padding below it."""
+    if len(set(schema.names)) < len(schema.names):
+        raise DamagedInput("two columns have the same name. Rename one, and save the file again.")
+    with contextlib.suppress(KeyError, ValueError):
+        return msgspec.json.decode((schema.metadata or {})[NOTES_KEY], type=Notes)
+    return Notes(members={name: Notes(null=True) for name in schema.names})
+
+
+def _rows(batch: Any, notes: Notes, limit: int) -> list[Row | Problem]:
+    problem: Problem = RowTooLarge.over(limit)
+    if batch.get_total_buffer_size() <= limit or batch.nbytes <= limit:
+        try:
+            return _convert(batch, notes)
+        except UnicodeDecodeError:
+            problem = InvalidEncoding("a text in this row is not UTF-8; write the file again")
+        except Problem as found:
+            problem = found.with_traceback(None)
+    if len(batch) == 1:
+        return [problem]
+    half = len(batch) // 2
+    return _rows(batch[:half], notes, limit) + _rows(batch[half:], notes, limit)
+
+
+def _convert(batch: Any, notes: Notes) -> list[Any]:
+    names = batch.schema.names
+    if _PANDAS_INDEX in names and pa.types.is_integer(batch[_PANDAS_INDEX].type):
+        batch = batch.drop_columns(_PANDAS_INDEX)
+    rows = objects_of(batch.schema.names, batch.columns, notes, len(batch))
+    return [row[WHOLE_ROW] for row in rows] if notes.whole_row and names == [WHOLE_ROW] else rows
+
+
+def _original(batch: Any, notes: Notes, limit: int, index: int) -> bytes:
+    """Made from the batch, because later steps change rows in place."""
+    (row,) = _rows(batch.slice(index, 1), notes, limit)
+    return b"" if isinstance(row, Problem) else jsontext.encode(row)

@@ -1,0 +1,163 @@
+"""Arrow columns as JSON values, a whole column at a time."""
+
+import base64
+import math
+import re
+from itertools import pairwise, repeat
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+from pyarrow import types
+
+from beam_fmt import jsontext
+
+NOTES_KEY = b"beam_fmt"
+
+_MEDIA = {
+    rb"\x89PNG": "image/png",
+    rb"\xff\xd8\xff": "image/jpeg",
+    rb"GIF8[79]a": "image/gif",
+    rb"RIFF....WEBP": "image/webp",
+    rb"BM....\0\0\0\0": "image/bmp",
+    rb"II\*\0|MM\0\*": "image/tiff",
+    rb"....ftypavi[fs]": "image/avif",
+    rb"RIFF....WAVE": "audio/wav",
+}
+_ANY_MEDIA = re.compile(b"|".join(b"(%s)" % magic for magic in _MEDIA), re.DOTALL)
+
+
+class Notes(msgspec.Struct, omit_defaults=True):
+    """What our files say of a place in their rows, beyond its type."""
+
+    json: bool = False
+    """The strings are JSON text."""
+    null: bool = False
+    """A null is a value, not padding."""
+    whole_row: bool = False
+    """The only column holds each row as JSON text."""
+    members: dict[str, "Notes"] = {}
+    items: "Notes | None" = None
+
+    def has_text(self) -> bool:
+        inner = [*self.members.values(), *filter(None, [self.items])]
+        return self.json or any(notes.has_text() for notes in inner)
+
+
+_PLAIN = Notes()
+
+
+def objects_of(names: list[str], arrays: list[Any], notes: Notes, count: int) -> list[Any]:
+    """One object for each row of `arrays`, without the nulls that are padding."""
+    objects: list[dict[str, Any]] = [{} for _ in repeat(None, count)]
+    for name, array in zip(names, arrays, strict=True):
+        member = notes.members.get(name, _PLAIN)
+        if array.null_count == count and not member.null:
+            continue
+        pairs = zip(objects, values_of(array, member), strict=True)
+        if array.null_count and not member.null:
+            for (item, value), valid in zip(pairs, _validity(array), strict=True):
+                if valid:
+                    item[name] = value
+        else:
+            for item, value in pairs:
+                item[name] = value
+    return objects
+
+
+def values_of(array: Any, notes: Notes) -> list[Any]:
+    kind = array.type
+    if isinstance(kind, pa.BaseExtensionType):
+        if kind.extension_name == "arrow.uuid":
+            return [value and str(value) for value in array.to_pylist()]
+        is_json = kind.extension_name == "arrow.json"
+        return values_of(array.storage, Notes(json=True) if is_json else notes)
+    if types.is_dictionary(kind):
+        return values_of(array.dictionary_decode(), notes)
+    if types.is_struct(kind):
+        names = [field.name for field in kind]
+        if sorted(names) == ["bytes", "path"] and _is_binary(kind.field("bytes").type):
+            return [_media(cell) for cell in array.to_pylist()]
+        return _with_nulls(objects_of(names, array.flatten(), notes, len(array)), array)
+    if types.is_map(kind):
+        entries = pa.list_(pa.struct([kind.key_field, kind.item_field]))
+        keys = kind.key_field.name, kind.item_field.name
+        return [_mapping(cell, *keys) for cell in values_of(array.view(entries), notes)]
+    if types.is_list(kind) or types.is_large_list(kind):
+        offsets = array.offsets.to_numpy()
+        items = values_of(array.values[offsets[0] : offsets[-1]], notes.items or _PLAIN)
+        edges = (offsets - offsets[0]).tolist()
+        return _with_nulls([items[start:end] for start, end in pairwise(edges)], array)
+    if types.is_nested(kind):
+        return values_of(array.cast(pa.large_list(kind.value_type)), notes)
+    return _scalars(array, notes)
+
+
+def _scalars(array: Any, notes: Notes) -> list[Any]:
+    kind = array.type
+    if types.is_string(kind) or types.is_large_string(kind):
+        texts: list[Any] = array.to_pylist()
+        return [text and jsontext.decode(text) for text in texts] if notes.json else texts
+    if types.is_floating(kind):
+        if not types.is_float64(kind):  # By way of text, so that 0.7 stays 0.7.
+            array = array.cast(pa.float32()).cast(pa.string()).cast(pa.float64())
+        return [n if n is not None and math.isfinite(n) else None for n in array.to_pylist()]
+    if types.is_decimal(kind):
+        return [n if n is None else jsontext.decode(f"{n:f}") for n in array.to_pylist()]
+    if types.is_timestamp(kind):
+        texts = array.view(pa.timestamp(kind.unit)).cast(pa.string()).to_pylist()
+        zone = "Z" if kind.tz else ""
+        return [t and re.sub(r"\.0+$", "", t).replace(" ", "T") + zone for t in texts]
+    if types.is_duration(kind):
+        return [n if n is None else f"{n}{kind.unit}" for n in array.view(pa.int64()).to_pylist()]
+    if types.is_temporal(kind):
+        array = array.cast(pa.string())
+    values: list[Any] = array.to_pylist()
+    return [v if v is None else _binary(v) for v in values] if _is_binary(kind) else values
+
+
+def _is_binary(kind: Any) -> bool:
+    checks = types.is_binary, types.is_large_binary, types.is_fixed_size_binary
+    return types.is_binary_view(kind) or any(check(kind) for check in checks)
+
+
+def _validity(array: Any) -> list[bool]:
+    valid: list[bool] = array.is_valid().to_numpy(zero_copy_only=False).tolist()
+    return valid
+
+
+def _with_nulls(values: list[Any], array: Any) -> list[Any]:
+    if not array.null_count:
+        return values
+    return [value if valid else None for value, valid in zip(values, _validity(array), strict=True)]
+
+
+def _mapping(entries: list[dict[str, Any]] | None, key: str, value: str) -> Any:
+    """An object, unless a repeated key would lose a value."""
+    if entries is None:
+        return None
+    mapping = {
+        entry[key] if type(entry[key]) is str else jsontext.to_text(entry[key]): entry.get(value)
+        for entry in entries
+    }
+    return mapping if len(mapping) == len(entries) else entries
+
+
+def _media(cell: dict[str, Any] | None) -> str | None:
+    if cell is None:
+        return None
+    return _data_url(cell["bytes"]) if cell["bytes"] else cell["path"]
+
+
+def _binary(data: bytes) -> str:
+    """Some writers store their text as plain bytes."""
+    try:
+        return _data_url(data) if b"\0" in data else data.decode()
+    except UnicodeDecodeError:
+        return _data_url(data)
+
+
+def _data_url(data: bytes) -> str:
+    found = _ANY_MEDIA.match(data)
+    media = list(_MEDIA.values())[(found.lastindex or 1) - 1] if found else None
+    return f"data:{media or 'application/octet-stream'};base64,{base64.b64encode(data).decode()}"

@@ -1,0 +1,190 @@
+"""Files to parts, and parts to rows."""
+
+import codecs
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import IO, BinaryIO
+
+from beam_fmt.containers import buffer as buffers
+from beam_fmt.containers.archives import Member, tar_members, zip_members
+from beam_fmt.containers.buffer import BOM, Buffer
+from beam_fmt.containers.chunk import Chunk, DamagedInput, Part
+from beam_fmt.containers.compression import compression_of, decompress
+from beam_fmt.containers.cuts import first_cut
+from beam_fmt.containers.delimited import read_delimited
+from beam_fmt.containers.json_array import read_json_array
+from beam_fmt.containers.json_lines import read_json_lines
+from beam_fmt.containers.settings import ReadOptions
+from beam_fmt.containers.sniffing import HEAD_SIZE, encoding_of, layout_of, packaging_of
+from beam_fmt.storage import FileInfo, is_remote, store_for
+
+_MAX_LAYERS = 6
+_SAMPLE_SIZE = 128 * 1024
+_REMOTE_READ_SIZE = 8 * 1024 * 1024
+
+# A lone surrogate stays invalid in UTF-8, so the fault is reported for the row that has it.
+codecs.register_error("beam-fmt-mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+
+
+def split_file(file: FileInfo, block_size: int, options: ReadOptions) -> list[Part]:
+    """Parts of about `block_size` bytes, as far as the container can be cut."""
+    if file.size > block_size:
+        with _open(file) as stream, contextlib.suppress(DamagedInput):
+            head = stream.read(HEAD_SIZE)
+            if packaging_of(head) == "parquet":
+                from beam_fmt.containers.parquet_reading import split_parquet
+
+                return split_parquet(file, stream, block_size)
+            if _is_plain_lines(head, options):
+                count = -(-file.size // block_size)
+                edges = [file.size * index // count for index in range(count + 1)]
+                return [Part(file, end - start, start, end) for start, end in pairwise(edges)]
+    return [Part(file, file.size)]
+
+
+def sample_parts(file: FileInfo, options: ReadOptions, count: int) -> list[Part]:
+    """Up to `count` small parts from all through a file, or its one part if it cannot be cut."""
+    parts = split_file(file, max(_SAMPLE_SIZE, file.size // (count * 64)), options)
+    if len(parts) <= count:
+        return parts
+    picked = [parts[len(parts) * index // count] for index in range(count)]
+    if parts[-1].end != file.size:  # Row groups cannot be made smaller.
+        return picked
+    sizes = [min(part.size, _SAMPLE_SIZE) for part in picked]
+    return [Part(file, n, p.start, p.start + n) for p, n in zip(picked, sizes, strict=True)]
+
+
+def read_part(part: Part, options: ReadOptions, *, lazy: bool) -> Iterator[Chunk]:
+    """The part's rows. Raises `DamagedInput` after the last whole row before any damage."""
+    with _open(part.file) as stream:
+        reader = _PartReader(part, stream, options, lazy)
+        name, last_line, reported = part.file.path, 0, 0
+        for chunk in reader.chunks():
+            chunk.file = name = part.file.path + chunk.file
+            chunk.consumed = max(0, min(reader.progress(), part.size) - reported)
+            last_line, reported = chunk.last_line, reported + chunk.consumed
+            yield chunk
+        if reported < part.size or not reported:
+            yield Chunk(name, [], (), last_line, (), part.size - reported)
+
+
+def _open(file: FileInfo) -> contextlib.AbstractContextManager[BinaryIO]:
+    return store_for(file.path).open(file.path, file.version)
+
+
+def _is_plain_lines(head: bytes, options: ReadOptions) -> bool:
+    plain = packaging_of(head) == "text" and not encoding_of(head, options.code_page)
+    return plain and layout_of(head)[0] == "lines"
+
+
+class _PartReader:
+    """Peels off compression, archives and encodings until it comes to rows."""
+
+    def __init__(self, part: Part, stream: BinaryIO, options: ReadOptions, lazy: bool) -> None:
+        self._part, self._stream, self._options, self._lazy = part, stream, options, lazy
+        self._limit = options.row_limit
+        self._origin = 0
+        self._share: float | None = None
+
+    def progress(self) -> int:
+        if self._share is not None:
+            return int(self._share * self._part.size)
+        return self._stream.tell() - self._origin
+
+    def chunks(self) -> Iterator[Chunk]:
+        part, stream = self._part, self._stream
+        if part.end is None:
+            return self._unpack(Buffer(self._blocks(part.file.size)), 0, stream)
+        if packaging_of(stream.read(8)) == "parquet":
+            return self._parquet(stream, part.start, part.end)
+        start = self._origin = first_cut(stream, part.start, part.end)
+        end = first_cut(stream, part.end, part.file.size) if start < part.end else start
+        stream.seek(start)
+        return read_json_lines(Buffer(self._blocks(end - start)), self._limit, lazy=self._lazy)
+
+    def _blocks(self, left: int) -> Iterator[bytes]:
+        size = buffers.CHUNK_SIZE
+        ahead = size
+        while left and (data := self._stream.read(min(left, ahead))):
+            left -= len(data)
+            yield from (data[start : start + size] for start in range(0, len(data), size))
+            if is_remote(self._part.file.path):  # Each read is a request.
+                ahead = min(4 * ahead, _REMOTE_READ_SIZE)
+
+    def _unpack(self, source: Buffer, layers: int, file: IO[bytes] | None) -> Iterator[Chunk]:
+        """`file` has the same bytes as `source`, if they can be sought."""
+        if layers > _MAX_LAYERS:
+            raise DamagedInput(f"it is packed more than {_MAX_LAYERS} times over. Unpack it first.")
+        head = source.peek(512)
+        packaging = packaging_of(head)
+        if codec := compression_of(head):
+            yield from self._unpack(Buffer(decompress(source, codec)), layers + 1, None)
+        elif packaging == "tar":
+            yield from self._members(tar_members(source), layers)
+        elif packaging == "text":
+            yield from self._text(source)
+        else:
+            with contextlib.ExitStack() as stack:
+                if file is None:
+                    file = stack.enter_context(tempfile.TemporaryFile())
+                    file.writelines(source.rest())
+                if packaging == "zip":
+                    yield from self._members(zip_members(file), layers)
+                else:
+                    yield from self._parquet(file, 0, None)
+
+    def _members(self, members: Iterator[Member], layers: int) -> Iterator[Chunk]:
+        """One damaged member does not cost the others."""
+        faults, empty = [], True
+        try:
+            for name, blocks in members:
+                empty = False
+                try:
+                    for chunk in self._unpack(Buffer(blocks), layers + 1, None):
+                        chunk.file = f"!{name}{chunk.file}"
+                        yield chunk
+                except DamagedInput as damage:
+                    faults.append(f"member {name!r}: {damage}")
+        except DamagedInput as damage:
+            if not (faults and faults[-1].endswith(str(damage))):
+                faults.append(str(damage))
+        if faults:
+            more = f" And {len(faults) - 3:,} more." if len(faults) > 3 else ""
+            raise DamagedInput(" Also, ".join(faults[:3]) + more)
+        if empty:
+            raise DamagedInput("the archive holds no data file. Leave it out.")
+
+    def _parquet(self, file: IO[bytes], start: int, end: int | None) -> Iterator[Chunk]:
+        from beam_fmt.containers.parquet_reading import read_parquet
+
+        for chunk, share in read_parquet(file, start, end, self._limit):
+            if file is self._stream:
+                self._share = share
+            yield chunk
+
+    def _text(self, source: Buffer) -> Iterator[Chunk]:
+        if encoding := encoding_of(source.peek(4), self._options.code_page):
+            source = Buffer(_to_utf8(source.rest(), encoding))
+        head = source.peek(HEAD_SIZE)
+        try:
+            layout, start = layout_of(head)
+            if layout == "table":
+                source.drop(len(BOM) if head.startswith(BOM) else 0)
+                return read_delimited(source, head.removeprefix(BOM), self._limit)
+        except DamagedInput:
+            source.raise_damage()
+            raise
+        if layout == "lines":
+            return read_json_lines(source, self._limit, lazy=self._lazy)
+        source.drop(start)
+        return read_json_array(source, self._limit, lazy=self._lazy, wrapped=layout == "wrapped")
+
+
+def _to_utf8(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    try:
+        for text in codecs.iterdecode(blocks, encoding, "beam-fmt-mark"):
+            yield text.encode(errors="surrogatepass")
+    except UnicodeError as error:
+        raise DamagedInput(f"it is not {encoding} ({error}). Check --encoding.") from None

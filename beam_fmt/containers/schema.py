@@ -1,0 +1,216 @@
+"""The types that a job's output rows turn out to have, declared once for all shards."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import chain
+from operator import itemgetter
+from typing import Any
+
+import msgspec
+
+from beam_fmt import jsontext
+from beam_fmt.jsontext import Row, SpelledFloat
+
+_MAX_COLUMNS = 2000
+_MAX_FIELDS = 200
+_MAX_LEVEL = 16
+_FREE_FORM = frozenset({"arguments", "parameters"})
+
+WHOLE_ROW = "row"
+"""The one column of rows that have too many to declare."""
+
+_KINDS: dict[type, str] = {
+    type(None): "null",
+    bool: "bool",
+    int: "int64",
+    float: "float64",
+    SpelledFloat: "float64",
+    str: "string",
+    msgspec.Raw: "string",
+    list: "list",
+    tuple: "list",
+}
+
+
+class Schema(msgspec.Struct, omit_defaults=True):
+    """What was seen at one place in the rows: at the top, the rows themselves."""
+
+    kinds: list[str] = []
+    """Sorted. Beside the types: `huge`, a number that no type holds, and `free`, an object or a
+    list whose inside is not followed."""
+    members: dict[str, "Schema"] = {}
+    items: "Schema | None" = None
+    sometimes_absent: bool = False
+
+    def observe(self, rows: list[Row]) -> None:
+        """Widen the schema to hold `rows`."""
+        if rows:
+            self.merge(_describe_objects(rows, 0))
+
+    def merge(self, other: "Schema") -> None:
+        """Widen the schema by that of later rows."""
+        self._merge(other, _MAX_COLUMNS)
+
+    def _merge(self, other: "Schema", max_members: int = _MAX_FIELDS) -> None:
+        had_objects = "object" in self.kinds
+        if self.kinds != other.kinds:
+            self.kinds = sorted({*self.kinds, *other.kinds})
+        self.sometimes_absent |= other.sometimes_absent
+        if "object" in other.kinds:
+            for name in self.members.keys() - other.members.keys():
+                self.members[name].sometimes_absent = True
+        for name, member in other.members.items():
+            if name not in self.members:
+                self.members[name] = Schema(sometimes_absent=had_objects)
+            self.members[name]._merge(member)
+        if other.items:
+            self.items = self.items or Schema()
+            self.items._merge(other.items)
+        if "free" in self.kinds or len(self.members) > max_members:
+            self.kinds, self.members = sorted({*self.kinds, "free"}), {}
+
+    @property
+    def keeps_null(self) -> bool:
+        """Whether every null that a table would have here was written as one."""
+        return "null" in self.kinds and not self.sometimes_absent
+
+    def stored_as(self, *, top: bool = False) -> str:
+        """The one type that holds every value unchanged; `json` is JSON text."""
+        kinds = [kind for kind in self.kinds if kind != "null"] or ["string"]
+        if len(kinds) > 1 or kinds == ["huge"] or (kinds == ["object"] and not self.members):
+            return "json"
+        # In a row or a turn, null means the same as absent. Elsewhere it may not.
+        merges = any("null" in m.kinds and m.sometimes_absent for m in self.members.values())
+        lenient = top or "role" in self.members or "from" in self.members
+        return "json" if merges and not lenient else kinds[0]
+
+    def columns(self) -> dict[str, "Schema"]:
+        whole = self.stored_as(top=True) != "object"
+        return {WHOLE_ROW: Schema(["free", "object"])} if whole else self.members
+
+    def to_arrow(self) -> Any:
+        """A `pyarrow.Schema`, in which JSON text is a string."""
+        import pyarrow as pa
+
+        return pa.schema([(name, column._arrow_type()) for name, column in self.columns().items()])
+
+    def _arrow_type(self) -> Any:
+        import pyarrow as pa
+
+        kind = self.stored_as()
+        if kind == "object":
+            return pa.struct([(name, field._arrow_type()) for name, field in self.members.items()])
+        if kind == "list":
+            return pa.list_((self.items or Schema())._arrow_type())
+        return pa.type_for_alias("string" if kind == "json" else kind)
+
+    def features(self) -> list[dict[str, Any]]:
+        """`dataset_info.features` of a Hugging Face data card."""
+        return [{"name": name, **member._feature()} for name, member in self.members.items()]
+
+    def _feature(self) -> dict[str, Any]:
+        kind = self.stored_as()
+        if kind == "object":
+            return {"struct": self.features()}
+        if kind == "list":
+            item = (self.items or Schema())._feature()
+            return {"list": item.get("dtype") or item.get("struct") or item}
+        return {"dtype": kind}
+
+    def clashes(self) -> list[str]:
+        """The fields with mixed types or huge numbers, which defeat loaders of JSONL."""
+        found = []
+        for name, field in self._walk(""):
+            kinds = {k.replace("int64", "float64") for k in field.kinds} - {"null", "free"}
+            if len(kinds) > 1 or "huge" in kinds:
+                found.append(name)
+        return list(dict.fromkeys(found))
+
+    def fields(self) -> set[str]:
+        """The fields that held more than null and `[]`."""
+        return {name for name, field in self._walk("") if set(field.kinds) - {"null", "list"}}
+
+    def _walk(self, path: str) -> Iterator[tuple[str, "Schema"]]:
+        if path:
+            yield path, self
+        if self.items:
+            yield from self.items._walk(path)
+        for name, member in self.members.items():
+            yield from member._walk(f"{path}.{name}" if path else name)
+
+
+def _describe(values: list[Any], level: int, *, free: bool = False) -> Schema:
+    """Works on whole columns, so that no Python code runs for each value."""
+    types = set(map(type, values))
+
+    def only(*wanted: type) -> list[Any]:
+        return values if types <= set(wanted) else [v for v in values if type(v) in wanted]
+
+    kinds = {_KINDS.get(kind, "object") for kind in types}
+    schema = Schema()
+    if "object" in kinds:
+        if free or level > _MAX_LEVEL:
+            kinds.add("free")
+        else:
+            schema = _describe_objects(
+                values if types == {dict} else _as_dicts(values, types), level
+            )
+    if "list" in kinds:
+        if level > _MAX_LEVEL:
+            kinds.add("free")
+        else:
+            schema.items = _describe(list(chain.from_iterable(only(list, tuple))), level + 1)
+    if int in types and not -(2**63) <= min(numbers := only(int)) <= max(numbers) < 2**63:
+        kinds.add("huge")
+    if SpelledFloat in types and any(map(_exceeds_double, only(SpelledFloat))):
+        kinds.add("huge")
+    schema.kinds = sorted(kinds.union(schema.kinds))
+    return schema
+
+
+def _exceeds_double(number: SpelledFloat) -> bool:
+    """Up to 17 digits are just a double, written out."""
+    spelled = Decimal(number.spelling[:400]) if abs(number) < 1e308 and number else None
+    if spelled is None:
+        return bool(number.spelling.lower().partition("e")[0].strip("-0."))
+    return spelled not in (Decimal(repr(float(number))), Decimal(f"{float(number):.17g}"))
+
+
+def _as_dicts(values: list[Any], types: set[type]) -> list[Row]:
+    """The objects among `values`. Every Struct of one type is alike, so its first stands for all."""
+    structs = types - _KINDS.keys() - {dict}
+    if len(types) == 1:
+        values = values[:1]
+    objects = []
+    for value in values:
+        if type(value) is dict:
+            objects.append(value)
+        elif type(value) in structs:
+            structs.remove(type(value))
+            objects.append(jsontext.decode(jsontext.encode(value)))
+    return objects
+
+
+def _describe_objects(objects: list[Row], level: int) -> Schema:
+    columns = _columns(objects, _MAX_FIELDS if level else _MAX_COLUMNS)
+    if columns is None:
+        return Schema(["free", "object"])
+    members = {}
+    for name, values in columns.items():
+        members[name] = _describe(values, level + 1, free=level > 0 and name in _FREE_FORM)
+        members[name].sometimes_absent = len(values) < len(objects)
+    return Schema(["object"], members)
+
+
+def _columns(objects: list[Row], most: int) -> dict[str, list[Any]] | None:
+    """Each key's values, in the order of first appearance. None if there are too many keys."""
+    first = objects[0]
+    if len(first) <= most and sum(map(len, objects)) == len(first) * len(objects):
+        try:
+            return {name: list(map(itemgetter(name), objects)) for name in first}
+        except KeyError:
+            pass
+    names = dict.fromkeys(chain.from_iterable(objects))
+    if len(names) > most:
+        return None
+    return {name: [item[name] for item in objects if name in item] for name in names}

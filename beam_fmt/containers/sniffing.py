@@ -1,0 +1,136 @@
+"""What a file is, judged by its first bytes and never by its name."""
+
+import codecs
+import re
+from typing import Literal
+
+from beam_fmt.containers.brackets import STRING
+from beam_fmt.containers.buffer import BOM
+from beam_fmt.containers.chunk import DamagedInput
+from beam_fmt.containers.compression import compression_of
+from beam_fmt.containers.json_lines import LIST_OF_TURNS
+
+HEAD_SIZE = 256 * 1024
+
+Packaging = Literal["compressed", "zip", "tar", "parquet", "text"]
+Layout = Literal["lines", "array", "wrapped", "table"]
+
+WORKBOOK = "a spreadsheet workbook or another office document. Save the sheet as CSV UTF-8."
+_UNPACK = "which cannot be read. Unpack it first."
+_NOT_DATA = {
+    rb"version https://git-lfs": "a Git LFS pointer, not the data. Run `git lfs pull`.",
+    rb"/annex/objects/": "a git-annex pointer, not the data. Run `git annex get`.",
+    rb"(?is:\s*(?:<\?xml[^>]*>\s*|<!--.{0,999}?-->\s*){0,4}<(?:!doctype html|html|head|body|meta)\b)": (
+        "a saved web page, not the data. Download the raw file instead."
+    ),
+    rb"\s*<\?xml": "XML, perhaps a server's error page. Download it again, or save it as JSONL.",
+    rb"\xd0\xcf\x11\xe0": WORKBOOK,
+    rb"%PDF-": "a PDF document. Leave it out.",
+    rb"7z\xbc\xaf": f"a 7z archive, {_UNPACK}",
+    rb"Rar!\x1a": f"a RAR archive, {_UNPACK}",
+    rb"\x04\x22\x4d\x18": f"LZ4 data, {_UNPACK}",
+    rb"\xff\x06\x00\x00sNaPpY": f"Snappy data, {_UNPACK}",
+    rb"ARROW1|\xff\xff\xff\xff": "an Arrow file. Save it with `to_parquet` or `to_json`.",
+    rb"SQLite format 3": "an SQLite database. Export the table as CSV or JSONL.",
+    rb"Obj\x01": "an Avro file. Save it as Parquet or JSONL.",
+    rb"\x80[\x02-\x05]": "a Python pickle. Save it as Parquet or JSONL.",
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....(?:WEBP|WAVE)": "an image or a sound. Leave it out.",
+    rb"(?:[^\x00]\x00){4}": "UTF-16 with no byte-order mark. Pass --encoding utf-16-le.",
+    rb"(?:\x00[^\x00]){4}": "UTF-16 with no byte-order mark. Pass --encoding utf-16-be.",
+}
+_ANY_NOT_DATA = re.compile(b"|".join(b"(%s)" % pattern for pattern in _NOT_DATA))
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+_LEADING = re.compile(rb"(?:\s++|%s)*+" % BOM)
+_ARRAY = re.compile(rb'\[\s*(?:[{\[\]"]|(?:-?\d[\d.eE+-]*|null|true|false|NaN)\s*[,\]]|\Z)')
+_SCALAR_LINE = re.compile(rb"(?:null|true|false|-?[\d.]+)\s*(?:\n|\Z)")
+_OBJECT_LINE = re.compile(rb'\n[ \t]*\{\s*"[^"\n]+"\s*:')
+_LINE_THEN_OBJECT = re.compile(rb"[^\n]*[^\s,\[][ \t\r]*\n\s*\{")
+_NEXT_VALUE = re.compile(rb"\}\s*\{")
+_NEXT_LIST = re.compile(rb"\]\s*\n\[")
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
+_DATA_FRAME = re.compile(
+    rb'\{\s*(?:"0"\s*:\s*\{|"columns"\s*:\s*\[[^\]]*\]\s*,\s*"(?:index|data)"'
+    rb'|%s\s*:\s*\{\s*"\d+"\s*:)' % STRING
+)
+_TOKEN = re.compile(rb"(%s)(\s*:\s*)?|[{}\[\]]" % STRING)
+_ROWS = re.compile(
+    rb'"(?:data|dataset|rows|records|items|examples|samples|instances|entries|results|train)"'
+    rb"\s*:\s*(?=\[\s*\{)"
+)
+_ROW_KEY = re.compile(rb'"(?:messages|conversations?|instruction|prompt|question|query|output)"')
+
+
+def packaging_of(head: bytes) -> Packaging:
+    if compression_of(head):
+        return "compressed"
+    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return "zip"
+    if head[257:263] == b"ustar\0" or head[257:265] == b"ustar  \0":
+        return "tar"
+    return "parquet" if re.match(rb"PAR[1E](?![\w ,;])", head) else "text"
+
+
+def encoding_of(head: bytes, code_page: str | None) -> str | None:
+    """None for UTF-8. A byte-order mark outranks the option, so that a folder may hold both."""
+    marked = next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
+    return None if head.startswith(BOM) else marked or code_page
+
+
+def layout_of(head: bytes) -> tuple[Layout, int]:
+    """How UTF-8 text holds its rows, and where a wrapped array starts. Refuses what is not data."""
+    leading = _LEADING.match(head)
+    assert leading
+    text = head[leading.end() :]
+    if known := _ANY_NOT_DATA.match(text):
+        raise DamagedInput("this is " + list(_NOT_DATA.values())[(known.lastindex or 1) - 1])
+    if text.startswith(b"{"):
+        start = _wrapped_array(text)
+        return ("wrapped", leading.end() + start) if start else ("lines", 0)
+    if _ARRAY.match(text):
+        lists_of_turns = LIST_OF_TURNS.match(text) and _NEXT_LIST.search(text)
+        return ("lines" if lists_of_turns or _LINE_THEN_OBJECT.match(text) else "array"), 0
+    if not text or _SCALAR_LINE.match(text) or text.startswith(b"\x1e{"):
+        return "lines", 0
+    if _OBJECT_LINE.search(text) and b"\t" not in text.partition(b"\n")[0]:
+        return "lines", 0
+    if len(_CONTROL.findall(text[:4096])) > len(text[:4096]) // 50:
+        raise DamagedInput(
+            "this is binary data of no known kind. Leave it out, or save it as JSONL or Parquet."
+        )
+    return "table", 0
+
+
+def _wrapped_array(text: bytes) -> int:
+    """Where the rows start, if the whole file is one object such as `{"data": [...]}`."""
+    if b"}\n{" in text:
+        return 0
+    if _DATA_FRAME.match(text) and not _NEXT_VALUE.search(_TOKEN.sub(_without_text, text)):
+        raise DamagedInput(
+            "this is a data frame saved by column or by index. "
+            'Save it with to_json(orient="records", lines=True).'
+        )
+    if not _ROWS.search(text):
+        return 0
+    depth = start = 0
+    for token in _TOKEN.finditer(text):
+        if not token[1]:
+            depth += 1 if token[0] in b"{[" else -1
+            if depth == 0:
+                return 0 if text[token.end() :].strip() else start
+        elif depth == 1 and token[2]:
+            if _ROW_KEY.match(token[1]):
+                return 0
+            rows = None if start else _ROWS.match(text, token.start())
+            if rows and not LIST_OF_TURNS.match(text, rows.end()):
+                start = rows.end()
+    return start
+
+
+def _without_text(token: re.Match[bytes]) -> bytes:
+    return b'""' if token[1] else token[0]
