@@ -53,6 +53,7 @@ def decompress(source: Buffer, codec: str) -> Iterator[bytes]:
         "xz": lzma.LZMADecompressor,
     }
     sip = _Zstd.SIP if codec == "zstd" else 32 * 1024
+    faults: Any = igzip_lib.IsalError, zstandard.ZstdError, lzma.LZMAError, OSError
     advice = "Download or copy the file again."
     while source.peek(1):
         member = members[codec]()
@@ -61,7 +62,7 @@ def decompress(source: Buffer, codec: str) -> Iterator[bytes]:
             starved = member.needs_input and not data
             try:
                 plain = member.decompress(data, CHUNK_SIZE)
-            except (igzip_lib.IsalError, zstandard.ZstdError, lzma.LZMAError, OSError):
+            except faults:
                 raise DamagedInput(f"the {codec} data is damaged. {advice}") from None
             if starved and not plain and not member.eof:
                 raise DamagedInput(f"the {codec} data is cut short. {advice}")

@@ -15,32 +15,16 @@ from beam_fmt.containers.settings import EXCERPT_SIZE, RowTooLarge
 from beam_fmt.jsontext import InvalidEncoding, Row
 from beam_fmt.problems import Problem
 
-_USUAL_NAMES = frozenset(
-    [
-        "answer",
-        "chosen",
-        "completion",
-        "conversation",
-        "conversations",
-        "history",
-        "id",
-        "images",
-        "input",
-        "instruction",
-        "label",
-        "messages",
-        "output",
-        "prompt",
-        "query",
-        "question",
-        "rejected",
-        "response",
-        "system",
-        "text",
-        "tools",
-    ]
+_USUAL_NAME = re.compile(
+    "answer|chosen|completion|conversations?|history|id|images|input|instruction|label|messages"
+    "|output|prompt|query|question|rejected|response|system|text|tools",
+    re.IGNORECASE,
 )
 """Only a hint for telling the header from a title."""
+
+_VERDICT_COLUMNS = ("label", "kto_tag")
+"""Left as text, a KTO row's `False` would go unnoticed, and the bad answer would be trained on."""
+_VERDICTS = {"true": True, "false": False}
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n', re.IGNORECASE)
 _NAME = re.compile(r"[^\W\d][\w./-]*(?: \w+){0,2}")
@@ -84,7 +68,7 @@ def _names(cells: list[str]) -> list[str]:
 
 
 def _usual(cells: list[str]) -> int:
-    return len(_USUAL_NAMES.intersection(map(str.lower, cells)))
+    return len(set(filter(_USUAL_NAME.fullmatch, cells)))
 
 
 def _filled(cells: list[str]) -> int:
@@ -96,7 +80,7 @@ def _find_table(head: str) -> _Table:
     separators = declared[1] if declared and declared[1] not in '"\r' else ",\t;|"
     tables = [_try_separator(head, separator, bool(declared)) for separator in separators]
     table = max(filter(None, tables), key=lambda table: table.fit, default=None)
-    if table is None or (len(table.header) == 1 and not _NAME.fullmatch(table.header[0])):
+    if table is None or _is_prose(table.header, head):
         raise DamagedInput(
             "this is text, but neither JSON nor a table with a header. "
             "Leave it out, or save it as JSONL or CSV."
@@ -104,6 +88,13 @@ def _find_table(head: str) -> _Table:
     if _UNDECODED.search("".join(table.header)):
         raise DamagedInput("the header is not UTF-8. Name the file's code page with --encoding.")
     return table
+
+
+def _is_prose(header: list[str], head: str) -> bool:
+    """A note, or the one line that a server sent in place of the file."""
+    if len(head.strip().splitlines()) == 1:
+        return not _usual(header) and (len(header) == 1 or not all(map(_NAME.fullmatch, header)))
+    return len(header) == 1 and not _NAME.fullmatch(header[0])
 
 
 def _try_separator(head: str, separator: str, declared: bool) -> _Table | None:
@@ -138,6 +129,7 @@ class _Reader:
                 name = f"{name}_{place}"
             self._columns.append(name)
         self._unnamed = [c for c, name in zip(self._columns, table.header, strict=True) if not name]
+        self._verdicts = [name for name in self._columns if name.lower() in _VERDICT_COLUMNS]
 
     def read(self, buffer: Buffer) -> Iterator[Chunk]:
         while not buffer.ended or buffer.data:
@@ -243,6 +235,8 @@ class _Reader:
             cell = row.get(name)
             if cell is None or (name == columns[0] and cell.isdecimal()):
                 row.pop(name, None)
+        for name in self._verdicts:
+            row[name] = row[name] and _VERDICTS.get(row[name].strip().lower(), row[name])
         return row
 
     def _refuse(self, buffer: Buffer) -> Chunk:

@@ -177,7 +177,7 @@ class _Reader:
         beginning = buffer.peek(min(EXCERPT_SIZE, self._limit))
         while not brackets.closed:
             buffer.drop(position)
-            if buffer.ended and buffer.data in (b"", b"\\"):
+            if buffer.ended and buffer.peek(2) in (b"", b"\\"):
                 raise self._cut_short()
             buffer.top_up()
             position = brackets.follow(buffer.data, 0, len(buffer.data))

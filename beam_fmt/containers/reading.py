@@ -5,7 +5,7 @@ import contextlib
 import tempfile
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import IO, BinaryIO
+from typing import IO, Any, BinaryIO, cast
 
 from beam_fmt.containers import buffer as buffers
 from beam_fmt.containers.archives import Member, tar_members, zip_members
@@ -25,7 +25,7 @@ _SAMPLE_SIZE = 128 * 1024
 _REMOTE_READ_SIZE = 8 * 1024 * 1024
 
 # A lone surrogate stays invalid in UTF-8, so the fault is reported for the row that has it.
-codecs.register_error("beam-fmt-mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("beam-fmt-mark", lambda error: ("\udcff", cast(Any, error).end))
 
 
 def split_file(file: FileInfo, block_size: int, options: ReadOptions) -> list[Part]:

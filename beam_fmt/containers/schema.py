@@ -1,5 +1,6 @@
 """The types that a job's output rows turn out to have, declared once for all shards."""
 
+import math
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import chain
@@ -169,15 +170,14 @@ def _describe(values: list[Any], level: int, *, free: bool = False) -> Schema:
 
 
 def _exceeds_double(number: SpelledFloat) -> bool:
-    """Up to 17 digits are just a double, written out."""
-    spelled = Decimal(number.spelling[:400]) if abs(number) < 1e308 and number else None
-    if spelled is None:
+    """Whether storing it as a double would change its value. 17 digits are a double in full."""
+    if not number or math.isinf(number):
         return bool(number.spelling.lower().partition("e")[0].strip("-0."))
-    return spelled not in (Decimal(repr(float(number))), Decimal(f"{float(number):.17g}"))
+    return Decimal(number.spelling) not in (Decimal(repr(float(number))), Decimal(f"{number:.17g}"))
 
 
 def _as_dicts(values: list[Any], types: set[type]) -> list[Row]:
-    """The objects among `values`. Every Struct of one type is alike, so its first stands for all."""
+    """The objects among `values`. Of each Struct type, the first stands for all."""
     structs = types - _KINDS.keys() - {dict}
     if len(types) == 1:
         values = values[:1]

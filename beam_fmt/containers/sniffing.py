@@ -20,10 +20,10 @@ _UNPACK = "which cannot be read. Unpack it first."
 _NOT_DATA = {
     rb"version https://git-lfs": "a Git LFS pointer, not the data. Run `git lfs pull`.",
     rb"/annex/objects/": "a git-annex pointer, not the data. Run `git annex get`.",
-    rb"(?is:\s*(?:<\?xml[^>]*>\s*|<!--.{0,999}?-->\s*){0,4}<(?:!doctype html|html|head|body|meta)\b)": (
+    rb"(?i:<!--|(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|body|meta|script|div)\b)": (
         "a saved web page, not the data. Download the raw file instead."
     ),
-    rb"\s*<\?xml": "XML, perhaps a server's error page. Download it again, or save it as JSONL.",
+    rb"<\?xml": "XML, perhaps a server's error page. Download it again, or save it as JSONL.",
     rb"\xd0\xcf\x11\xe0": WORKBOOK,
     rb"%PDF-": "a PDF document. Leave it out.",
     rb"7z\xbc\xaf": f"a 7z archive, {_UNPACK}",
