@@ -1,16 +1,18 @@
 """JSON objects in sequence: one to a line, indented, or touching."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from io import BytesIO
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from operator import itemgetter
+
+import numpy as np
 
 from beam_fmt import jsontext
 from beam_fmt.containers.brackets import Brackets
 from beam_fmt.containers.buffer import BOM, Buffer, Collector, Derived, chunk_of
 from beam_fmt.containers.chunk import Chunk
-from beam_fmt.containers.cuts import REACH, continues, cuts_in, last_cut
+from beam_fmt.containers.cuts import REACH, continues, last_cut
 from beam_fmt.containers.settings import EXCERPT_SIZE, RowTooLarge
 from beam_fmt.decoding import NotAnObject, decode_row, decode_rows
 from beam_fmt.jsontext import InvalidJson, Row
@@ -55,40 +57,36 @@ class _Reader:
         buffer.raise_damage()
 
     def _decode(self, whole: bytes) -> Iterator[Chunk]:
-        texts = BytesIO(whole).readlines()
-        end = self._line + len(texts) - (not whole.endswith(b"\n"))
-        lines: range | list[int] = range(self._line, self._line + len(texts))
-        rows = None
-        if set(map(itemgetter(0), texts)) == {ord("{")}:
-            rows = self._decode_each(texts, whole)
-        failed = _failures(rows or [])
-        if rows is None or any(continues(texts[at], len(texts[at])) for at in failed):
-            texts = [whole[a:b] for a, b in pairwise([0, *cuts_in(whole), len(whole)])]
-            lines = list(accumulate((t.count(b"\n") for t in texts[:-1]), initial=self._line))
-            rows = self._decode_each(texts, whole)
-            failed = _failures(rows)
-
         if self._found.rows:
             yield self._found.flush(self._line - 1)
-        done = 0
-        for at in failed:
-            # Sound neighbours stay in bulk; only the rows that replace this one are spliced in.
-            self._line = lines[at]
-            self._found.extend(rows[done:at], lines[done:at], texts[done:at])
-            text, texts[at], done = texts[at], b"", at + 1
-            yield from self._pick_values(Buffer.holding(text))
-        if failed:
-            self._found.extend(rows[done:], lines[done:], texts[done:])
-        self._line, self._in_line = end, not whole.endswith(b"\n")
-        if failed:
-            yield self._found.flush(end - 1)
-        else:
-            yield chunk_of(rows, lines, end - 1, Derived(bytes.strip, texts))
-
-    def _decode_each(self, texts: list[bytes], whole: bytes) -> list[Row | Problem]:
+        texts = BytesIO(whole).readlines()
+        in_line, after = not whole.endswith(b"\n"), self._line + len(texts)
+        texts, lines = _join_continued(texts, self._line)
+        fitting = texts
         if len(whole) > self._limit:
-            texts = [text if len(text) <= self._limit else b"" for text in texts]
-        return decode_rows(texts, whole, lazy=self._lazy)
+            fitting = [text if len(text) <= self._limit else b"" for text in texts]
+        rows = decode_rows(fitting, whole, lazy=self._lazy)
+        if set(map(type, rows)) == {dict}:
+            yield chunk_of(rows, lines, after - 1, Derived(bytes.strip, texts))
+        else:
+            yield from self._look_closer(rows, lines, texts)
+            yield self._found.flush(after - 1)
+        self._line, self._in_line = after - in_line, in_line
+
+    def _look_closer(
+        self, rows: list[Row | Problem], lines: Sequence[int], texts: list[bytes]
+    ) -> Iterator[Chunk]:
+        """Keep the sound rows, and pick values from each other text, up to the next cut."""
+        done = 0
+        for at in [at for at, row in enumerate(rows) if type(row) is not dict]:
+            if at < done:
+                continue
+            self._found.extend(rows[done:at], lines[done:at], texts[done:at])
+            self._line, done = lines[at], at + 1
+            while done < len(texts) and continues(texts[done - 1], len(texts[done - 1])):
+                done += 1
+            yield from self._pick_values(Buffer.holding(b"".join(texts[at:done])))
+        self._found.extend(rows[done:], lines[done:], texts[done:])
 
     def _pick_values(self, buffer: Buffer) -> Iterator[Chunk]:
         """Take values off a buffer that holds no cut, until one needs more of the stream."""
@@ -164,7 +162,16 @@ class _Reader:
             buffer.drop(size)
 
 
-def _failures(rows: list[Row | Problem]) -> list[int]:
-    if set(map(type, rows)) <= {dict}:
-        return []
-    return [at for at, row in enumerate(rows) if type(row) is not dict]
+def _join_continued(texts: list[bytes], first_line: int) -> tuple[list[bytes], Sequence[int]]:
+    """Join each line that opens no object to the one before. Also gives where each text starts."""
+    initials = bytes(map(itemgetter(0), texts))
+    if initials.count(b"{") == len(texts):
+        return texts, range(first_line, first_line + len(texts))
+    if BOM[0] in initials:
+        initials = bytes((text.removeprefix(BOM) or text)[0] for text in texts)
+    starts = [0, *(np.flatnonzero(np.frombuffer(initials, np.uint8)[1:] == ord("{")) + 1).tolist()]
+    joined = [
+        texts[start] if end == start + 1 else b"".join(texts[start:end])
+        for start, end in pairwise([*starts, len(texts)])
+    ]
+    return joined, [first_line + start for start in starts]

@@ -66,18 +66,25 @@ def read_parquet(
         notes = _notes(parquet.schema_arrow)
         groups = range(start, parquet.num_row_groups if end is None else end)
         total, done = sum(parquet.metadata.row_group(index).num_rows for index in groups), 0
-        for index in groups:
-            group = parquet.metadata.row_group(index)
-            fitting = CHUNK_SIZE * group.num_rows // max(1, group.total_byte_size)
-            size = max(1, min(fitting, _MAX_BATCH_ROWS))
-            for batch in parquet.iter_batches(size, [index], use_threads=False):
-                rows = _rows(batch, notes, limit)
-                lines = range(done + 1, done + len(rows) + 1)
-                done += len(rows)
-                originals = Derived(partial(_original, batch, notes, limit), range(len(rows)))
-                yield chunk_of(rows, lines, done, originals), done / max(1, total)
+        for batch in _batches(parquet, groups):
+            rows = _rows(batch, notes, limit)
+            lines = range(done + 1, done + len(rows) + 1)
+            done += len(rows)
+            originals = Derived(partial(_original, batch, notes, limit), range(len(rows)))
+            yield chunk_of(rows, lines, done, originals), done / max(1, total)
         if done != total:
             raise pa.ArrowInvalid(f"{done} of {total} rows are there")
+
+
+def _batches(parquet: Any, groups: range) -> Iterator[Any]:
+    """Sized by the rows just read: stored sizes mislead, as a repeated value is stored once."""
+    size = 1
+    for index in groups:
+        for batch in parquet.iter_batches(size, [index], use_threads=False):
+            fitting = 2 * CHUNK_SIZE * len(batch) // max(1, batch.get_total_buffer_size())
+            size = max(1, min(fitting, 16 * size, _MAX_BATCH_ROWS))
+            parquet.reader.set_batch_size(size)
+            yield batch
 
 
 def _notes(schema: Any) -> Notes:

@@ -2,7 +2,7 @@
 
 import base64
 import binascii
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -14,6 +14,8 @@ from beam_fmt.containers.compression import Compression
 from beam_fmt.containers.parquet_values import NOTES_KEY, Notes
 from beam_fmt.containers.schema import WHOLE_ROW, Schema
 
+_ROW_GROUP_SIZE = 16 * 1024 * 1024
+
 _IMAGES = pa.list_(pa.struct([("bytes", pa.binary()), ("path", pa.string())]))
 # `datasets` takes the features of the other columns from their types.
 _IMAGE_FEATURE = b'{"info":{"features":{"images":[{"_type":"Image"}]}}}'
@@ -21,12 +23,12 @@ _IMAGE_FEATURE = b'{"info":{"features":{"images":[{"_type":"Image"}]}}}'
 
 def write_parquet(
     sink: BinaryIO,
-    groups: Iterable[bytes],
+    blocks: Iterable[bytes],
     compression: Compression | None,
     schema: Schema,
     embed_images: bool,
 ) -> None:
-    """Each of `groups` is whole lines of JSON, and becomes one row group."""
+    """`blocks` are whole lines of JSON."""
     parsed = schema.to_arrow()
     notes = _notes_on_members(schema.columns())
     notes.whole_row = schema.columns() is not schema.members
@@ -35,25 +37,41 @@ def write_parquet(
     if images >= 0 and parsed.field(images).type == pa.list_(pa.string()):
         stored = stored.set(images, pa.field("images", _IMAGES))
         stored = stored.with_metadata({**stored.metadata, b"huggingface": _IMAGE_FEATURE})
-    parsing = pyarrow.json.ParseOptions(explicit_schema=parsed, unexpected_field_behavior="error")
     with pq.ParquetWriter(
         sink,
         stored,
         compression=compression or "snappy",
+        use_dictionary=False,
         write_statistics=False,
         write_page_checksum=True,
     ) as writer:
-        for group in groups:
-            if notes.whole_row or notes.has_text():
-                group = jsontext.encode_lines(
-                    [_prepare(line, notes) for line in group.splitlines()]
-                )
-            reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(group) + 1)
-            table = pyarrow.json.read_json(pa.BufferReader(group), reading, parsing)
+        for tables in _row_groups(blocks, parsed, notes):
             if not stored.equals(parsed):
-                cells = [urls and list(map(_image, urls)) for urls in table[images].to_pylist()]
-                table = table.set_column(images, "images", pa.array(cells, _IMAGES))
-            writer.write_table(table, row_group_size=len(table))
+                tables = [_with_image_bytes(table, images) for table in tables]
+            group = pa.concat_tables(tables)
+            writer.write_table(group, row_group_size=len(group))
+
+
+def _row_groups(blocks: Iterable[bytes], schema: Any, notes: Notes) -> Iterator[list[Any]]:
+    parsing = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error")
+    tables, size = [], 0
+    for block in blocks:
+        if notes.whole_row or notes.has_text():
+            block = jsontext.encode_lines([_prepare(line, notes) for line in block.splitlines()])
+        reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
+        tables.append(pyarrow.json.read_json(pa.BufferReader(block), reading, parsing))
+        # Padding takes room too, where rows have few of many columns.
+        size += max(len(block), tables[-1].nbytes)
+        if size >= _ROW_GROUP_SIZE:
+            yield tables
+            tables, size = [], 0
+    if tables:
+        yield tables
+
+
+def _with_image_bytes(table: Any, column: int) -> Any:
+    cells = [urls and list(map(_image, urls)) for urls in table[column].to_pylist()]
+    return table.set_column(column, "images", pa.array(cells, _IMAGES))
 
 
 def _notes_on_members(members: dict[str, Schema]) -> Notes:

@@ -78,7 +78,7 @@ class Schema(msgspec.Struct, omit_defaults=True):
     def stored_as(self, *, top: bool = False) -> str:
         """The one type that holds every value unchanged; `json` is JSON text."""
         kinds = [kind for kind in self.kinds if kind != "null"] or ["string"]
-        if len(kinds) > 1 or kinds == ["huge"] or (kinds == ["object"] and not self.members):
+        if len(kinds) > 1 or (kinds == ["object"] and not self.members):
             return "json"
         # In a row or a turn, null means the same as absent. Elsewhere it may not.
         merges = any("null" in m.kinds and m.sometimes_absent for m in self.members.values())
@@ -105,9 +105,12 @@ class Schema(msgspec.Struct, omit_defaults=True):
             return pa.list_((self.items or Schema())._arrow_type())
         return pa.type_for_alias("string" if kind == "json" else kind)
 
-    def features(self) -> list[dict[str, Any]]:
-        """`dataset_info.features` of a Hugging Face data card."""
-        return [{"name": name, **member._feature()} for name, member in self.members.items()]
+    def features(self, *, embed_images: bool = False) -> list[dict[str, Any]]:
+        """`dataset_info.features` of a Hugging Face data card. See `write_shard` for the option."""
+        features = {name: member._feature() for name, member in self.members.items()}
+        if embed_images and features.get("images") == {"list": "string"}:
+            features["images"] = {"list": "image"}
+        return [{"name": name, **feature} for name, feature in features.items()]
 
     def _feature(self) -> dict[str, Any]:
         kind = self.stored_as()
@@ -116,7 +119,9 @@ class Schema(msgspec.Struct, omit_defaults=True):
         if kind == "list":
             item = (self.items or Schema())._feature()
             return {"list": item.get("dtype") or item.get("struct") or item}
-        return {"dtype": kind}
+        # One `json` feature makes `datasets` round every fraction in a JSONL file to ten places.
+        numbers = set(self.kinds) - {"null"} == {"float64", "int64"}
+        return {"dtype": "float64" if numbers else kind}
 
     def clashes(self) -> list[str]:
         """The fields with mixed types or huge numbers, which defeat loaders of JSONL."""

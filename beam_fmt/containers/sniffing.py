@@ -51,19 +51,21 @@ _ARRAY = re.compile(rb'\[\s*(?:[{\[\]"]|(?:-?\d[\d.eE+-]*|null|true|false|NaN)\s
 _SCALAR_LINE = re.compile(rb"(?:null|true|false|-?[\d.]+)\s*(?:\n|\Z)")
 _OBJECT_LINE = re.compile(rb'\n[ \t]*\{\s*"[^"\n]+"\s*:')
 _LINE_THEN_OBJECT = re.compile(rb"[^\n]*[^\s,\[][ \t\r]*\n\s*\{")
-_NEXT_VALUE = re.compile(rb"\}\s*\{")
+_LIST_OF_VALUES = re.compile(rb'\[\s*["\d\[]')
 _NEXT_LIST = re.compile(rb"\]\s*\n\[")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
-_DATA_FRAME = re.compile(
+_FRAME = re.compile(
     rb'\{\s*(?:"0"\s*:\s*\{|"columns"\s*:\s*\[[^\]]*\]\s*,\s*"(?:index|data)"'
     rb'|%s\s*:\s*\{\s*"\d+"\s*:)' % STRING
 )
-_TOKEN = re.compile(rb"(%s)(\s*:\s*)?|[{}\[\]]" % STRING)
-_ROWS = re.compile(
+_TOKEN = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)(\s*:\s*)?|[{}\[\]]')
+_LIST_OF_OBJECTS = re.compile(rb"\[\s*\{")
+_WRAPPER_KEY = re.compile(
     rb'"(?:data|dataset|rows|records|items|examples|samples|instances|entries|results|train)"'
-    rb"\s*:\s*(?=\[\s*\{)"
 )
-_ROW_KEY = re.compile(rb'"(?:messages|conversations?|instruction|prompt|question|query|output)"')
+_ROW_KEY = re.compile(
+    rb'"(?:messages|conversations?|instruction|prompt|question|query|problem|text|input|output)"'
+)
 
 
 def packaging_of(head: bytes) -> Packaging:
@@ -93,8 +95,9 @@ def layout_of(head: bytes) -> tuple[Layout, int]:
         start = _wrapped_array(text)
         return ("wrapped", leading.end() + start) if start else ("lines", 0)
     if _ARRAY.match(text):
-        lists_of_turns = LIST_OF_TURNS.match(text) and _NEXT_LIST.search(text)
-        return ("lines" if lists_of_turns or _LINE_THEN_OBJECT.match(text) else "array"), 0
+        no_rows = LIST_OF_TURNS.match(text) or _LIST_OF_VALUES.match(text)
+        list_on_each_line = no_rows and _NEXT_LIST.search(text)
+        return ("lines" if list_on_each_line or _LINE_THEN_OBJECT.match(text) else "array"), 0
     if not text or _SCALAR_LINE.match(text) or text.startswith(b"\x1e{"):
         return "lines", 0
     if _OBJECT_LINE.search(text) and b"\t" not in text.partition(b"\n")[0]:
@@ -108,29 +111,32 @@ def layout_of(head: bytes) -> tuple[Layout, int]:
 
 def _wrapped_array(text: bytes) -> int:
     """Where the rows start, if the whole file is one object such as `{"data": [...]}`."""
-    if b"}\n{" in text:
+    if b"}\n{" in text or not (_FRAME.match(text) or _WRAPPER_KEY.search(text)):
         return 0
-    if _DATA_FRAME.match(text) and not _NEXT_VALUE.search(_TOKEN.sub(_without_text, text)):
+    members = _members_of_only_object(text)
+    by_column = members and all(text.startswith(b"{", start) for start in members.values())
+    if _FRAME.match(text) and (by_column or b'"columns"' in members):
         raise DamagedInput(
             "this is a data frame saved by column or by index. "
             'Save it with to_json(orient="records", lines=True).'
         )
-    if not _ROWS.search(text):
+    if any(map(_ROW_KEY.fullmatch, members)):
         return 0
-    depth = start = 0
+    for key, start in members.items():
+        objects = _LIST_OF_OBJECTS.match(text, start) and not LIST_OF_TURNS.match(text, start)
+        if objects and _WRAPPER_KEY.fullmatch(key):
+            return start
+    return 0
+
+
+def _members_of_only_object(text: bytes) -> dict[bytes, int]:
+    """Where each key's value starts. Nothing if another value follows the object."""
+    members, depth = {}, 0
     for token in _TOKEN.finditer(text):
         if not token[1]:
             depth += 1 if token[0] in b"{[" else -1
             if depth == 0:
-                return 0 if text[token.end() :].strip() else start
-        elif depth == 1 and token[2]:
-            if _ROW_KEY.match(token[1]):
-                return 0
-            rows = None if start else _ROWS.match(text, token.start())
-            if rows and not LIST_OF_TURNS.match(text, rows.end()):
-                start = rows.end()
-    return start
-
-
-def _without_text(token: re.Match[bytes]) -> bytes:
-    return b'""' if token[1] else token[0]
+                return {} if text[token.end() :].strip() else members
+        elif depth == 1 and token[2] and token.end() < len(text):
+            members[token[1]] = token.end()
+    return members

@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, Literal
 
-from beam_fmt.containers.buffer import Buffer
 from beam_fmt.containers.compression import Compression, compress
 from beam_fmt.containers.schema import Schema
 
 Container = Literal["jsonl", "json", "parquet"]
 
-_ROW_GROUP_SIZE = 16 * 1024 * 1024
-_COMPRESSION_BLOCK = 1024 * 1024
+_BLOCK_SIZE = 512 * 1024
 
 
 def write_shard(
@@ -26,13 +24,12 @@ def write_shard(
     if container == "parquet":
         from beam_fmt.containers.parquet_writing import write_parquet
 
-        write_parquet(sink, _regroup(chunks, _ROW_GROUP_SIZE), compression, schema, embed_images)
+        write_parquet(sink, _even_blocks(chunks), compression, schema, embed_images)
         return
     if container == "json":
         chunks = _as_array(chunks)
     if compression:
-        source = Buffer(iter(chunks))
-        chunks = compress(iter(lambda: source.read(_COMPRESSION_BLOCK), b""), compression)
+        chunks = compress(_even_blocks(chunks), compression)
     for chunk in chunks:
         sink.write(chunk)
 
@@ -46,9 +43,14 @@ def _as_array(chunks: Iterable[bytes]) -> Iterator[bytes]:
     yield b"[]\n" if before == b"[\n" else b"\n]\n"
 
 
-def _regroup(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
-    """Groups of lines, each ending with the line that brings it to `size`."""
-    source = Buffer(iter(chunks))
-    while source.peek(1):
-        source.fill(size)
-        yield source.take(source.data.find(b"\n", size - 1) + 1 or len(source.data))
+def _even_blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Whole lines, in blocks that end with the line that fills them."""
+    held = b""
+    for chunk in chunks:
+        start = 0
+        while end := chunk.find(b"\n", start + max(0, _BLOCK_SIZE - 1 - len(held))) + 1:
+            yield held + chunk[start:end]
+            held, start = b"", end
+        held += chunk[start:]
+    if held:
+        yield held

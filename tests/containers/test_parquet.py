@@ -11,8 +11,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from beam_fmt import jsontext
-from beam_fmt.containers import Schema, write_shard, writing
+from beam_fmt.containers import (
+    Part,
+    ReadOptions,
+    Schema,
+    parquet_writing,
+    read_part,
+    write_shard,
+    writing,
+)
 from beam_fmt.decoding import LazyTurn
+from beam_fmt.storage import store_for
 
 PNG = b"\x89PNG\r\n\x1a\n\0"
 PNG_URL = "data:image/png;base64," + base64.b64encode(PNG).decode()
@@ -63,7 +72,8 @@ def test_the_schema_does_not_depend_on_batches(rows):
 @pytest.mark.parametrize("compression", [None, "gzip", "zstd"])
 @pytest.mark.parametrize("container", ["jsonl", "json", "parquet"])
 def test_shards_do_not_depend_on_chunks(read, monkeypatch, container, compression):
-    monkeypatch.setattr(writing, "_ROW_GROUP_SIZE", 20_000)
+    monkeypatch.setattr(writing, "_BLOCK_SIZE", 3000)
+    monkeypatch.setattr(parquet_writing, "_ROW_GROUP_SIZE", 20_000)
     rows = [{"n": n, "text": f"é\n{n**9}"} for n in range(3000)]
     data = shard(rows, container, compression)
     assert shard(rows, container, compression, step=7) == data
@@ -159,3 +169,12 @@ def test_one_bad_cell_costs_one_row(read):
     texts = pa.array([b"a", b"\xff", b"x" * 999, b"b"]).view(pa.string())
     rows = read(foreign(x=texts), max_row_size=500).rows
     assert rows == [{"x": "a"}, "invalid-encoding", "row-too-large", {"x": "b"}]
+
+
+@pytest.mark.parametrize(("length", "most"), [(100_000, 5), (10, 283)])
+def test_chunks_follow_the_size_of_rows_and_not_of_the_file(tmp_path, length, most):
+    path = str(tmp_path / "repeated.parquet")
+    pq.write_table(pa.table({"x": ["x" * length] * 556}), path)
+    file = store_for(path).stat(path)
+    chunks = read_part(Part(file, file.size), ReadOptions(), lazy=False)
+    assert max(len(chunk.rows) for chunk in chunks) == most

@@ -85,7 +85,7 @@ def test_fuzzed_files_lose_no_row_unreported(read, layout):
         for row, original in zip(whole.rows, whole.originals, strict=True):
             assert isinstance(row, str) or decode_row(original) == row, seed
         if not whole.damage and "row-too-large" not in whole.rows:
-            accounted = b"".join(whole.originals)
+            accounted = b"\n".join(whole.originals)
             marks = [row["id"].encode() for row in rows]
             assert all(accounted.count(mark) == data.count(mark) for mark in marks), seed
 
