@@ -4,9 +4,26 @@ import re
 
 STRING = rb'"(?:[^"\\\n]++|\\.)*+"'
 
-_TO_BRACKET = re.compile(rb'(?:[^"{}\[\]]++|%s)*+' % STRING).match
-_TO_QUOTE = re.compile(rb'(?:[^"\\\n]++|\\.)*+').match
+_TO_BRACKET = re.compile(rb'(?:[^"{}\[\]]++|%s)*+' % STRING)
+_TO_QUOTE = re.compile(rb'(?:[^"\\\n]++|\\.)*+')
 _QUOTE, _BACKSLASH, _NEWLINE = b'"\\\n'
+_STRIDE = 4096
+
+
+def match_end(pattern: re.Pattern[bytes], data: bytes | bytearray, *span: int) -> int:
+    """For patterns that always match, if only the empty string."""
+    found = pattern.match(data, *span)
+    assert found
+    return found.end()
+
+
+def _string_end(data: bytes | bytearray, position: int, stop: int) -> int:
+    """Megabytes of base64 have no escapes, and `find` passes them far faster than a pattern."""
+    plain = stop
+    for byte in (_QUOTE, _BACKSLASH, _NEWLINE):
+        if (found := data.find(byte, position, plain)) >= 0:
+            plain = found
+    return match_end(_TO_QUOTE, data, plain, stop)
 
 
 class Brackets:
@@ -24,9 +41,14 @@ class Brackets:
         """Go on until the value closes or tears, or to `stop`. Returns where to resume."""
         self.torn = False
         while position < stop:
-            found = (_TO_QUOTE if self._in_string else _TO_BRACKET)(data, position, stop)
-            assert found
-            position = found.end()
+            if self._in_string:
+                position = _string_end(data, position, stop)
+            else:
+                # A string that outlasts the stride is left to `_string_end`, which is quicker.
+                stride = min(stop, position + _STRIDE)
+                position = match_end(_TO_BRACKET, data, position, stride)
+                if position == stride:
+                    continue
             if position == stop:
                 break
             byte = data[position]

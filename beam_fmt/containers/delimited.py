@@ -247,7 +247,8 @@ class _Reader:
             buffer.grow()
             end = len(buffer.data) - (buffer.data.endswith(b"\r") and not buffer.ended)
             done = False
-            for found in _QUOTE_OR_LINE_END.finditer(buffer.data, 0, end):
+            plain = not any(byte in buffer.data for byte in b'"\r\n')
+            for found in () if plain else _QUOTE_OR_LINE_END.finditer(buffer.data, 0, end):
                 quoted ^= found[0] == b'"'
                 self._line += found[0] != b'"'
                 if done := not quoted and found[0] != b'"':

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 import msgspec
 
-from beam_fmt.containers.brackets import STRING, Brackets
+from beam_fmt.containers.brackets import STRING, Brackets, match_end
 from beam_fmt.containers.buffer import BOM, Buffer, Collector, chunk_of
 from beam_fmt.containers.chunk import Chunk, DamagedInput
 from beam_fmt.containers.cuts import REACH
 from beam_fmt.containers.json_lines import read_json_lines
 from beam_fmt.containers.settings import EXCERPT_SIZE, RowTooLarge
 from beam_fmt.decoding import decode_row, decode_rows
-from beam_fmt.jsontext import InvalidJson
+from beam_fmt.jsontext import MAX_DEPTH, InvalidJson
 
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
@@ -23,7 +23,8 @@ _AFTER_ITEM = re.compile(rb"\s{0,64}(?:[,\]{]|\Z)|\s{64}")
 _INDENT = re.compile(rb"\n[ \t]*\Z")
 _LIST_OF_OBJECTS = re.compile(rb'"\s*:\s*\[\s*\{')
 
-_MAX_SCAN_DEPTH = 2000
+_MAX_OVERRUN = 1024 * 1024
+"""How far past the place where an item went wrong its end is looked for."""
 _MAX_TRAILER = 1024 * 1024
 
 
@@ -105,7 +106,7 @@ class _Reader:
         """Returns the item's size."""
         buffer = self._buffer
         nested = buffer.data[0] in b"{["
-        brackets = Brackets(_MAX_SCAN_DEPTH) if self._indent else Brackets()
+        brackets = Brackets(MAX_DEPTH + 2) if self._indent else Brackets()
         end = self._follow(brackets) if nested else self._scalar_end()
         buffer.fill(end + REACH)
         whole = end <= self._limit and (not nested or brackets.closed)
@@ -113,7 +114,7 @@ class _Reader:
         row = decode_row(text)
         if nested and isinstance(row, InvalidJson):
             # The brackets may have misled us, but the next item's indent will not.
-            if resumed := self._next_by_indent():
+            if resumed := self._next_by_indent(min(end + _MAX_OVERRUN, self._limit)):
                 end, text = resumed, buffer.peek(resumed)
                 row = decode_row(text)
             elif end > self._limit:
@@ -151,26 +152,19 @@ class _Reader:
     def _scalar_end(self) -> int:
         buffer = self._buffer
         while True:
-            found = _SCALAR.match(buffer.data)
-            assert found
-            if found.end() < len(buffer.data) or buffer.ended or found.end() > self._limit:
-                return found.end()
+            end = match_end(_SCALAR, buffer.data)
+            if end < len(buffer.data) or buffer.ended or end > self._limit:
+                return end
             buffer.grow(self._limit)
 
-    def _next_by_indent(self) -> int | None:
+    def _next_by_indent(self, most: int) -> int | None:
         """The end of an item that starts a line: before the next such item, or the last `]`."""
         if not self._indent:
             return None
-        buffer = self._buffer
-        ending = re.compile(rb"\}(?=,\r?%s\{|\r?\n\]\s{0,64}\Z)" % self._indent)
-        while True:
-            found = ending.search(buffer.data)
-            sure = len(buffer.data) - (0 if buffer.ended else REACH)
-            if found and found.end() <= sure:
-                return found.end() if found.end() <= self._limit else None
-            if buffer.ended or sure > self._limit:
-                return None
-            buffer.grow(self._limit)
+        self._buffer.fill(most + 2 * REACH)
+        ending = re.compile(rb"\}(?= ?, ?\r?%s\{|\r?\n\]\s{0,64}\Z)" % self._indent)
+        found = ending.search(self._buffer.data, 0, most + REACH)
+        return found.end() if found and found.end() <= most else None
 
     def _refuse(self, brackets: Brackets, position: int) -> int:
         buffer = self._buffer
@@ -193,10 +187,9 @@ class _Reader:
         buffer, passed = self._buffer, b""
         while True:
             buffer.fill(REACH)
-            filler = _FILLER.match(buffer.data)
-            assert filler
-            passed = (passed + buffer.take(filler.end()))[-64:]
-            if not filler.end():
+            size = match_end(_FILLER, buffer.data)
+            passed = (passed + buffer.take(size))[-64:]
+            if not size:
                 indent = _INDENT.search(passed)
                 self._indent = indent[0] if indent else b""
                 return buffer.peek(1)

@@ -9,7 +9,7 @@ from operator import itemgetter
 import numpy as np
 
 from beam_fmt import jsontext
-from beam_fmt.containers.brackets import Brackets
+from beam_fmt.containers.brackets import Brackets, match_end
 from beam_fmt.containers.buffer import BOM, Buffer, Collector, Derived, chunk_of
 from beam_fmt.containers.chunk import Chunk
 from beam_fmt.containers.cuts import REACH, continues, last_cut
@@ -24,8 +24,7 @@ _PATIENCE = 32 * 1024 * 1024
 # Besides white space: the marks of joined files, DOS's end of file, JSON-seq's separator.
 _FILLER = re.compile(rb"(?:[\s,\x1a\x1e]++|%s)*+" % BOM)
 _AFTER_VALUE = re.compile(rb"[ \t\r,\x1a]{0,64}(?:[\n{\[]|%s|\Z)|[ \t\r]{64}" % BOM)
-_INDENTED = re.compile(rb'\{[ \t\r]*+\n|[{\[][^\n]*(?:[{\[]\r?\n[ \t]|,[ \r]{0,2}\n[ \t]{0,64}")')
-_LINE_END = re.compile(rb"\n")
+_INDENTED = re.compile(rb'\A\{[ \t\r]*+\n|[{\[]\r?\n[ \t]|,[ \r]{0,2}\n[ \t]{0,64}"')
 _INDENTED_END = re.compile(rb"\n(?=(?:%s)?\{)|\}(?=[ \t\r]{0,64}\n\s{0,64}\{)" % BOM)
 LIST_OF_TURNS = re.compile(rb'\[\s*\{\s*"(?:role|from|content|value)"')
 
@@ -92,9 +91,7 @@ class _Reader:
         """Take values off a buffer that holds no cut, until one needs more of the stream."""
         data = buffer.data
         while True:
-            filler = _FILLER.match(data)
-            assert filler
-            self._pass(buffer, filler.end())
+            self._pass(buffer, match_end(_FILLER, data))
             if not data or not self._pick_value(buffer):
                 return
             if self._found.full:
@@ -117,12 +114,12 @@ class _Reader:
                     self._pass(buffer, end)
                     return True
 
-        ending = _INDENTED_END if _INDENTED.match(data, 0, self._limit) else _LINE_END
-        found = ending.search(data)
-        end = found.end() if found else len(data)
+        indented = _is_indented(data, self._limit)
+        found = _broken_end(data, indented)
+        end = found or len(data)
         if min(end, sure) > self._limit:
             self._refuse(buffer)
-            return self._skip_to(ending, buffer)
+            return self._skip(buffer, indented)
         if end > sure:
             return False
         if found or not buffer.damage:  # Otherwise the row is a part of the damage.
@@ -145,14 +142,14 @@ class _Reader:
         beginning = buffer.peek(min(EXCERPT_SIZE, self._limit))
         self._found.add(RowTooLarge.over(self._limit), self._line, beginning)
 
-    def _skip_to(self, ending: re.Pattern[bytes], buffer: Buffer) -> bool:
+    def _skip(self, buffer: Buffer, indented: bool) -> bool:
         """Returns whether the bytes at hand were enough."""
         enough = True
-        while not (found := ending.search(buffer.data)) and not buffer.ended:
+        while not (found := _broken_end(buffer.data, indented)) and not buffer.ended:
             self._pass(buffer, max(0, len(buffer.data) - REACH))
             buffer.grow()
             enough = False
-        self._pass(buffer, found.end() if found else len(buffer.data))
+        self._pass(buffer, found or len(buffer.data))
         return enough
 
     def _pass(self, buffer: Buffer, size: int) -> None:
@@ -160,6 +157,23 @@ class _Reader:
             self._line += buffer.data.count(b"\n", 0, size)
             self._in_line = buffer.data[size - 1] != ord("\n")
             buffer.drop(size)
+
+
+def _is_indented(data: bytearray, limit: int) -> bool:
+    """Whether the first line reads like the opening of a value that has several."""
+    end = data.find(b"\n", 0, limit)
+    if end < 0 or data[0] not in b"{[":
+        return False
+    found = _INDENTED.search(data, max(0, end - REACH), end + REACH)
+    return found is not None and found.start() < end
+
+
+def _broken_end(data: bytearray, indented: bool) -> int:
+    """Where a value ends whose brackets are no guide, or 0 if not within `data`."""
+    if not indented:
+        return data.find(b"\n") + 1
+    found = _INDENTED_END.search(data)
+    return found.end() if found else 0
 
 
 def _join_continued(texts: list[bytes], first_line: int) -> tuple[list[bytes], Sequence[int]]:

@@ -4,7 +4,7 @@ import codecs
 import re
 from typing import Literal
 
-from beam_fmt.containers.brackets import STRING
+from beam_fmt.containers.brackets import STRING, match_end
 from beam_fmt.containers.buffer import BOM
 from beam_fmt.containers.chunk import DamagedInput
 from beam_fmt.containers.compression import compression_of
@@ -86,14 +86,13 @@ def encoding_of(head: bytes, code_page: str | None) -> str | None:
 
 def layout_of(head: bytes) -> tuple[Layout, int]:
     """How UTF-8 text holds its rows, and where a wrapped array starts. Refuses what is not data."""
-    leading = _LEADING.match(head)
-    assert leading
-    text = head[leading.end() :]
+    leading = match_end(_LEADING, head)
+    text = head[leading:]
     if known := _ANY_NOT_DATA.match(text):
         raise DamagedInput("this is " + list(_NOT_DATA.values())[(known.lastindex or 1) - 1])
     if text.startswith(b"{"):
         start = _wrapped_array(text)
-        return ("wrapped", leading.end() + start) if start else ("lines", 0)
+        return ("wrapped", leading + start) if start else ("lines", 0)
     if _ARRAY.match(text):
         no_rows = LIST_OF_TURNS.match(text) or _LIST_OF_VALUES.match(text)
         list_on_each_line = no_rows and _NEXT_LIST.search(text)
@@ -131,7 +130,8 @@ def _wrapped_array(text: bytes) -> int:
 
 def _members_of_only_object(text: bytes) -> dict[bytes, int]:
     """Where each key's value starts. Nothing if another value follows the object."""
-    members, depth = {}, 0
+    members: dict[bytes, int] = {}
+    depth = 0
     for token in _TOKEN.finditer(text):
         if not token[1]:
             depth += 1 if token[0] in b"{[" else -1
