@@ -4,9 +4,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from beam_fmt import jsontext
 from beam_fmt.containers.buffer import Buffer, Derived, chunk_of
@@ -14,6 +14,9 @@ from beam_fmt.containers.chunk import Chunk, DamagedInput
 from beam_fmt.containers.settings import EXCERPT_SIZE, RowTooLarge
 from beam_fmt.jsontext import InvalidEncoding, Row
 from beam_fmt.problems import Problem
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 _USUAL_NAME = re.compile(
     "answer|chosen|completion|conversations?|history|id|images|input|instruction|label|messages"
@@ -48,6 +51,13 @@ class _Table(NamedTuple):
     header: list[str]
     header_end: int
     """The number of the header's last line."""
+    spaced: bool = False
+    """A space follows the separator, in the header too, so it is no part of the next cell."""
+
+    def reader(self, lines: Iterable[str]) -> "Reader":
+        return csv.reader(
+            lines, delimiter=self.separator, skipinitialspace=self.spaced, strict=True
+        )
 
 
 def read_delimited(buffer: Buffer, head: bytes, limit: int) -> Iterator[Chunk]:
@@ -87,7 +97,9 @@ def _find_table(head: str) -> _Table:
         )
     if _UNDECODED.search("".join(table.header)):
         raise DamagedInput("the header is not UTF-8. Name the file's code page with --encoding.")
-    return table
+    lines = islice(io.StringIO(head, newline=""), table.header_end - 1, table.header_end + 1)
+    gaps = [line.split(table.separator)[1:2] for line in lines]
+    return table._replace(spaced=all(gap and gap[0].startswith(" ") for gap in gaps))
 
 
 def _is_prose(header: list[str], head: str) -> bool:
@@ -188,7 +200,7 @@ class _Reader:
         while start < len(lines):
             first = start
             rest = map(lines.__getitem__, range(first, len(lines)))
-            reader = csv.reader(rest, delimiter=separator, strict=True)
+            reader = self._table.reader(rest)
             try:
                 for cells in reader:
                     end = first + reader.line_num
@@ -214,7 +226,7 @@ class _Reader:
 
     def _is_whole_row(self, line: str) -> bool:
         try:
-            cells = next(csv.reader([line], delimiter=self._table.separator, strict=True))
+            cells = next(self._table.reader([line]))
         except csv.Error:
             return False
         return len(cells) == len(self._columns)

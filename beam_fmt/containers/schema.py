@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import reduce
 from itertools import chain
-from operator import itemgetter
+from operator import iadd, itemgetter
 from typing import Any
 
 import msgspec
@@ -165,7 +166,7 @@ def _describe(values: list[Any], level: int, *, free: bool = False) -> Schema:
         if level > _MAX_LEVEL:
             kinds.add("free")
         else:
-            schema.items = _describe(list(chain.from_iterable(only(list, tuple))), level + 1)
+            schema.items = _describe(reduce(iadd, only(list, tuple), []), level + 1)
     if int in types and not -(2**63) <= min(numbers := only(int)) <= max(numbers) < 2**63:
         kinds.add("huge")
     if SpelledFloat in types and any(map(_exceeds_double, only(SpelledFloat))):

@@ -50,6 +50,7 @@ _LEADING = re.compile(rb"(?:\s++|%s)*+" % BOM)
 _ARRAY = re.compile(rb'\[\s*(?:[{\[\]"]|(?:-?\d[\d.eE+-]*|null|true|false|NaN)\s*[,\]]|\Z)')
 _SCALAR_LINE = re.compile(rb"(?:null|true|false|-?[\d.]+)\s*(?:\n|\Z)")
 _OBJECT_LINE = re.compile(rb'\n[ \t]*\{\s*"[^"\n]+"\s*:')
+_REMARKS_THEN_JSON = re.compile(rb"(?:(?:```|//|#)[^\n]*\n\s*)++[{\[]")
 _LINE_THEN_OBJECT = re.compile(rb"[^\n]*[^\s,\[][ \t\r]*\n\s*\{")
 _LIST_OF_VALUES = re.compile(rb'\[\s*["\d\[]')
 _NEXT_LIST = re.compile(rb"\]\s*\n\[")
@@ -97,7 +98,12 @@ def layout_of(head: bytes) -> tuple[Layout, int]:
         no_rows = LIST_OF_TURNS.match(text) or _LIST_OF_VALUES.match(text)
         list_on_each_line = no_rows and _NEXT_LIST.search(text)
         return ("lines" if list_on_each_line or _LINE_THEN_OBJECT.match(text) else "array"), 0
-    if not text or _SCALAR_LINE.match(text) or text.startswith(b"\x1e{"):
+    if (
+        not text
+        or _SCALAR_LINE.match(text)
+        or _REMARKS_THEN_JSON.match(text)
+        or text.startswith(b"\x1e{")
+    ):
         return "lines", 0
     if _OBJECT_LINE.search(text) and b"\t" not in text.partition(b"\n")[0]:
         return "lines", 0

@@ -23,6 +23,7 @@ def indented(value, indent=2):
         (f'{{"a": "x"y"}}\n{a}\n{{"a": [\n{b}\n{{"a', [BAD, A, BAD, B, BAD], [1, 2, 3, 4, 5]),
         (f'{{"a": 1,\n{a}\nnull\n"x"\n[1]', [BAD, A, BARE, BARE, BARE], [1, 2, 3, 4, 5]),
         (f'{{\n  "a": "x"y",\n  "b": [\n    {a}\n  ]\n}}\n{b}', [BAD, B], [1, 7]),
+        (f"```json\n[{a}, {b}]\n```", [BAD, A, B, BAD], [1, 2, 2, 3]),
         (f"Loading...\n{a}\n{b}", [BAD, A, B], [1, 2, 3]),
         (f'[{{"a": "cut\n{a}\n{b}', [BAD, A, B], [1, 2, 3]),
         (f"{a}\n[{b}, {c}]\n{a}", [A, B, C, A], [1, 2, 2, 3]),
