@@ -14,6 +14,7 @@ from beam_fmt.containers.sniffing import WORKBOOK
 
 Member = tuple[str, Iterator[bytes]]
 
+_MAX_TAR_HEADER = 16 * 1024 * 1024
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, OverflowError)
 
 
@@ -38,11 +39,15 @@ def zip_members(file: IO[bytes]) -> Iterator[Member]:
 def _zip_blocks(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[bytes]:
     if entry.header_offset < 0:
         raise _damaged("zip")
+    if entry.compress_type == zipfile.ZIP_BZIP2:
+        # `zipfile` would expand it without bound. Taken as stored, it is an ordinary bzip2 file.
+        entry.compress_type, entry.file_size = zipfile.ZIP_STORED, entry.compress_size
+        del entry.CRC
     try:
         with archive.open(entry) as member:
-            # bzip2 and LZMA members expand whatever is read at once, so little is.
-            bounded = entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-            while block := member.read(CHUNK_SIZE if bounded else 4096):
+            # LZMA expands at once all that is read, so little is.
+            size = 4096 if entry.compress_type == zipfile.ZIP_LZMA else CHUNK_SIZE
+            while block := member.read(size):
                 yield block
     except _ZIP_FAULTS:
         raise _damaged("zip") from None
@@ -58,6 +63,13 @@ def tar_members(source: Buffer) -> Iterator[Member]:
 
     class Header(tarfile.TarInfo):
         """`tarfile` takes a missing or damaged header for the archive's end."""
+
+        @classmethod
+        def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
+            header = super().frombuf(buf, encoding, errors)
+            if header.type in b"xgXLK" and header.size > _MAX_TAR_HEADER:
+                raise _damaged("tar")  # An extended header is read whole.
+            return header
 
         @classmethod
         def fromtarfile(cls, archive: tarfile.TarFile) -> Self:

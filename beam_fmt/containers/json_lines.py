@@ -6,8 +6,6 @@ from io import BytesIO
 from itertools import pairwise
 from operator import itemgetter
 
-import numpy as np
-
 from beam_fmt import jsontext
 from beam_fmt.containers.brackets import Brackets, match_end
 from beam_fmt.containers.buffer import BOM, Buffer, Collector, Derived, chunk_of
@@ -26,6 +24,7 @@ _FILLER = re.compile(rb"(?:[\s,\x1a\x1e]++|%s)*+" % BOM)
 _AFTER_VALUE = re.compile(rb"[ \t\r,\x1a]{0,64}(?:[\n{\[]|%s|\Z)|[ \t\r]{64}" % BOM)
 _INDENTED = re.compile(rb'\A\{[ \t\r]*+\n|[{\[]\r?\n[ \t]|,[ \r]{0,2}\n[ \t]{0,64}"')
 _INDENTED_END = re.compile(rb"\n(?=(?:%s)?\{)|\}(?=[ \t\r]{0,64}\n\s{0,64}\{)" % BOM)
+_BRACE = re.compile(rb"\{")
 LIST_OF_TURNS = re.compile(rb'\[\s*\{\s*"(?:role|from|content|value)"')
 
 
@@ -183,7 +182,7 @@ def _join_continued(texts: list[bytes], first_line: int) -> tuple[list[bytes], S
         return texts, range(first_line, first_line + len(texts))
     if BOM[0] in initials:
         initials = bytes((text.removeprefix(BOM) or text)[0] for text in texts)
-    starts = [0, *(np.flatnonzero(np.frombuffer(initials, np.uint8)[1:] == ord("{")) + 1).tolist()]
+    starts = [0, *(found.start() for found in _BRACE.finditer(initials, 1))]
     joined = [
         texts[start] if end == start + 1 else b"".join(texts[start:end])
         for start, end in pairwise([*starts, len(texts)])

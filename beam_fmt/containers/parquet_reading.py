@@ -1,8 +1,10 @@
 """Parquet files, by row group and in bounded memory."""
 
 import contextlib
+import traceback
 from collections.abc import Iterator
 from functools import partial
+from itertools import accumulate
 from typing import IO, Any
 
 import msgspec
@@ -19,6 +21,7 @@ from beam_fmt.jsontext import InvalidEncoding, Row
 from beam_fmt.problems import Problem
 from beam_fmt.storage import FileInfo
 
+_FIRST_BATCH_ROWS = 4
 _MAX_BATCH_ROWS = 2048
 _PANDAS_INDEX = "__index_level_0__"
 
@@ -28,8 +31,9 @@ def _reporting_damage() -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        # Arrow reports damage as a bare OSError too. The storage's own failures have a number.
-        if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
+        # Arrow reports damage as an OSError too, but a failure of the storage is no damage.
+        origin = traceback.extract_tb(error.__traceback__)[-1].filename
+        if isinstance(error, OSError) and (error.errno or "pyarrow" not in origin):
             raise
         reason = ascii(str(error).partition("\n")[0][:120])
         raise DamagedInput(
@@ -65,26 +69,35 @@ def read_parquet(
         parquet = _open(file)
         notes = _notes(parquet.schema_arrow)
         groups = range(start, parquet.num_row_groups if end is None else end)
-        total, done = sum(parquet.metadata.row_group(index).num_rows for index in groups), 0
-        for batch in _batches(parquet, groups):
-            rows = _rows(batch, notes, limit)
-            lines = range(done + 1, done + len(rows) + 1)
-            done += len(rows)
-            originals = Derived(partial(_original, batch, notes, limit), range(len(rows)))
-            yield chunk_of(rows, lines, done, originals), done / max(1, total)
-        if done != total:
-            raise pa.ArrowInvalid(f"{done} of {total} rows are there")
+        counts = [parquet.metadata.row_group(index).num_rows for index in groups]
+    total, done, damage = max(1, sum(counts)), 0, None
+    for index, last in zip(groups, accumulate(counts), strict=True):
+        # Going on after a damaged group keeps the same rows however the file was split.
+        try:
+            with _reporting_damage():
+                for batch in _batches(parquet, index):
+                    rows = _rows(batch, notes, limit)
+                    lines = range(done + 1, done + len(rows) + 1)
+                    done += len(rows)
+                    originals = Derived(partial(_original, batch, notes, limit), range(len(rows)))
+                    yield chunk_of(rows, lines, done, originals), done / total
+                if done != last:
+                    raise pa.ArrowInvalid("rows are missing")
+        except DamagedInput as found:
+            done, damage = last, damage or found
+            yield chunk_of([], (), done, ()), done / total
+    if damage:
+        raise damage
 
 
-def _batches(parquet: Any, groups: range) -> Iterator[Any]:
+def _batches(parquet: Any, group: int) -> Iterator[Any]:
     """Sized by the rows just read: stored sizes mislead, as a repeated value is stored once."""
-    size = 1
-    for index in groups:
-        for batch in parquet.iter_batches(size, [index], use_threads=False):
-            fitting = 2 * CHUNK_SIZE * len(batch) // max(1, batch.get_total_buffer_size())
-            size = max(1, min(fitting, 16 * size, _MAX_BATCH_ROWS))
-            parquet.reader.set_batch_size(size)
-            yield batch
+    size = _FIRST_BATCH_ROWS
+    for batch in parquet.iter_batches(size, [group], use_threads=False):
+        fitting = 2 * CHUNK_SIZE * len(batch) // max(1, batch.get_total_buffer_size())
+        size = max(1, min(fitting, 32 * size, _MAX_BATCH_ROWS))
+        parquet.reader.set_batch_size(size)
+        yield batch
 
 
 def _notes(schema: Any) -> Notes:

@@ -20,11 +20,11 @@ LINES = b"".join(b'{"n": %d}\n' % n for n in range(40))
 CODECS = [gzip.compress, zstandard.compress, bz2.compress, lzma.compress]
 
 
-def zipped(members):
+def zipped(members, method=zipfile.ZIP_DEFLATED):
     file = io.BytesIO()
-    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(file, "w") as archive:
         for name, data in members.items():
-            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+            archive.writestr(zipfile.ZipInfo(name), data, method)
     return file.getvalue()
 
 
@@ -74,6 +74,12 @@ def test_archives(read, pack):
     assert result.members == ["!a.csv"] + ["!c.parquet"] * 40 + ["!d.zip!e"] * 40
     assert result.lines == [2, *range(1, 41), *range(1, 41)]
     assert result.damage.startswith("member 'b/bad.gz': the gzip data is cut short")
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_zip_methods(read, method):
+    result = read(zipped({"a": LINES}, method))
+    assert (result.rows, result.damage) == (ROWS, "")
 
 
 def test_a_tar_cut_between_members_is_damaged(read):

@@ -20,6 +20,7 @@ from beam_fmt.containers import (
     write_shard,
     writing,
 )
+from beam_fmt.containers.parquet_reading import read_parquet
 from beam_fmt.decoding import LazyTurn
 from beam_fmt.storage import store_for
 
@@ -171,10 +172,27 @@ def test_one_bad_cell_costs_one_row(read):
     assert rows == [{"x": "a"}, "invalid-encoding", "row-too-large", {"x": "b"}]
 
 
-@pytest.mark.parametrize(("length", "most"), [(100_000, 5), (10, 283)])
+@pytest.mark.parametrize(("length", "most"), [(100_000, 5), (10, 424)])
 def test_chunks_follow_the_size_of_rows_and_not_of_the_file(tmp_path, length, most):
     path = str(tmp_path / "repeated.parquet")
     pq.write_table(pa.table({"x": ["x" * length] * 556}), path)
     file = store_for(path).stat(path)
     chunks = read_part(Part(file, file.size), ReadOptions(), lazy=False)
     assert max(len(chunk.rows) for chunk in chunks) == most
+
+
+def test_a_damaged_row_group_costs_no_other(read, monkeypatch):
+    monkeypatch.setattr(writing, "_BLOCK_SIZE", 1)
+    monkeypatch.setattr(parquet_writing, "_ROW_GROUP_SIZE", 1)
+    result = read(shard([{"x": "one"}, {"x": "two"}, {"x": "six"}]).replace(b"two", b"twa"))
+    assert (result.rows, result.lines) == ([{"x": "one"}, {"x": "six"}], [1, 3])
+    assert "damaged" in result.damage
+
+
+def test_a_failure_of_the_storage_is_not_damage():
+    class Failing(io.BytesIO):
+        def read(self, size=-1):
+            raise OSError("connection lost")
+
+    with pytest.raises(OSError, match="connection lost"):
+        list(read_parquet(Failing(foreign(x=[1])), 0, None, 1000))
