@@ -6,6 +6,7 @@ Whichever decoder takes a line, the row means the same.
 """
 
 from collections.abc import Callable, Sequence
+from types import GenericAlias
 from typing import Any
 
 import msgspec
@@ -36,14 +37,15 @@ class LazyShareGptTurn(LazyTurn, gc=False):
 
 
 Decoder = Callable[[bytes], Row]
+_Scalar = str | int | bool | None
+_SmallObject = dict[str, _Scalar | list[_Scalar] | dict[str, _Scalar]]
 
 
 def _shallow_decoder(turn: Any) -> Decoder:
     """Takes rows too shallow to need a depth check, and no fractions, which it would respell."""
-    scalar: Any = str | int | bool | None
-    small = dict[str, scalar | list[scalar] | dict[str, scalar]]
-    column = scalar | small | list[scalar | list[scalar] | (turn or small)]  # type: ignore[valid-type]
-    return msgspec.json.Decoder(dict[str, column]).decode
+    items = _Scalar | list[_Scalar] | turn
+    column = _Scalar | _SmallObject | GenericAlias(list, items)
+    return msgspec.json.Decoder(GenericAlias(dict, (str, column))).decode
 
 
 def _column_decoder(key: str, turn: Any) -> Decoder:
@@ -61,7 +63,7 @@ def _column_decoder(key: str, turn: Any) -> Decoder:
     return decode
 
 
-_EAGER = [_shallow_decoder(None)]
+_EAGER = [_shallow_decoder(_SmallObject)]
 _LAZY = [
     _shallow_decoder(LazyShareGptTurn),
     _shallow_decoder(LazyTurn),

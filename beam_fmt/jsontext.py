@@ -75,7 +75,8 @@ def _write_unknown(value: object) -> msgspec.Raw:
     raise TypeError(f"{type(value).__name__} is not a JSON value")
 
 
-_decode = msgspec.json.Decoder(float_hook=read_float).decode
+decode_own = msgspec.json.Decoder(float_hook=read_float).decode
+"""For JSON that the product wrote itself, which needs no checks."""
 _encoder = msgspec.json.Encoder(enc_hook=_write_unknown)
 encode = _encoder.encode
 encode_lines = _encoder.encode_lines
@@ -86,7 +87,7 @@ def decode(data: bytes | str | msgspec.Raw) -> Any:
     """One JSON value, with NaN and Infinity as null. Raises a `Problem` that names the fault."""
     try:
         try:
-            value = _decode(data)
+            value = decode_own(data)
         except ValueError:
             value = _decode_leniently(data)
     except RecursionError:

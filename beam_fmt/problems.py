@@ -1,10 +1,10 @@
-"""Everything that can go wrong: with one row (`Problem`) or with a whole run (`UsageError`)."""
+"""Everything that can go wrong: with one row (`Problem`) or with a whole run (the others)."""
 
 import difflib
 import inspect
 import re
 from collections.abc import Iterable
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 Outcome = Literal["rejected", "duplicates", "filtered", "warning"]
 
@@ -29,11 +29,24 @@ class Problem(Exception):
     @classmethod
     def paragraphs(cls) -> list[str]:
         """The documentation: summary first, fix last."""
-        return [" ".join(part.split()) for part in inspect.cleandoc(cls.__doc__ or "").split("\n\n")]
+        return [
+            " ".join(part.split()) for part in inspect.cleandoc(cls.__doc__ or "").split("\n\n")
+        ]
 
 
 class UsageError(Exception):
     """The run cannot start or go on. The message is one line, ending in what to do next."""
+
+
+class DataFailed(Exception):
+    """The run ended and wrote its side outputs and a report, but no data."""
+
+    def __init__(self, message: str, report: dict[str, Any]) -> None:
+        super().__init__(message, report)
+        self.report = report
+
+    def __str__(self) -> str:
+        return str(self.args[0])
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

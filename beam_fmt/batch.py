@@ -1,0 +1,169 @@
+"""Rows travel in batches, and a step is a function from one batch to the next."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import msgspec
+from numpy.typing import NDArray
+
+from beam_fmt.problems import Outcome, Problem
+from beam_fmt.tally import Tally
+
+
+class Origin(NamedTuple):
+    file: str
+    input: int = 0
+    """Which of the job's inputs led to the file."""
+
+
+class Drop(msgspec.Struct, array_like=True):
+    """A row that was not kept."""
+
+    position: int
+    outcome: Outcome
+    code: str
+    message: str = ""
+    raw: bytes = b""
+    of: int = -1
+    """The position of the row that it matched, if that is the reason."""
+    similarity: float = 1.0
+
+
+@dataclass(slots=True)
+class Batch:
+    """Rows (dicts) or records, and beside each what is known of where it came from.
+
+    All the batches that descend from one share its `drops` and `tally`.
+    """
+
+    items: list[Any]
+    positions: Sequence[int]
+    """Rise with input order. A row keeps its first position, whatever happens to it."""
+    origins: Sequence[Origin]
+    originals: Sequence[bytes]
+    """The JSON text that each was read from."""
+    drops: list[Drop] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)
+    keys: dict[str, NDArray[Any]] = field(default_factory=dict)
+    """One array element for each item, such as fingerprints. They are stored beside the rows."""
+    scratch: str = ""
+    """A folder whose files become part of the output, under the same relative names."""
+    _cursor: Callable[[], int] = int
+
+    def map(self, function: Callable[[Any], Any]) -> "Batch":
+        """Replace each item by what `function` returns, and drop those for which it raises."""
+        results: list[Any] = []
+        problems: dict[int, Problem] = {}
+        remaining = iter(self.items)
+        self._cursor = lambda: len(results)
+        while len(results) < len(self.items):
+            try:
+                results.extend(map(function, remaining))
+            except Problem as problem:
+                problems[len(results)] = problem.with_traceback(None)
+                results.append(None)
+        return dataclasses.replace(self, items=results, _cursor=int).drop(problems)
+
+    def flat_map(self, function: Callable[[Any], Iterable[Any]]) -> "Batch":
+        """Like `map`, for a function that makes one or more items of each. It may not make none."""
+        lists = self.map(lambda item: list(function(item)))
+        copies = lists.take([index for index, made in enumerate(lists.items) for _ in made])
+        copies.items = [item for made in lists.items for item in made]
+        return copies
+
+    @property
+    def index(self) -> int:
+        """Inside `map` or `flat_map`: which item the function is working on."""
+        return self._cursor()
+
+    def warn(self, problem: Problem, index: int | None = None) -> None:
+        position = self.positions[self.index if index is None else index]
+        self.tally.count("warnings", problem.code)
+        self.tally.sample(f"warning:{problem.code}", position, str(problem))
+
+    def drop(self, problems: Mapping[int, Problem]) -> "Batch":
+        """Leave out the items at these indexes, each to the side output of its problem."""
+        if not problems:
+            return self
+        for index, problem in problems.items():
+            raw = self.originals[index] if problem.outcome == "rejected" else b""
+            self.drops.append(
+                Drop(self.positions[index], problem.outcome, problem.code, str(problem), raw)
+            )
+        return self.take([index for index in range(len(self.items)) if index not in problems])
+
+    def take(self, indexes: list[int]) -> "Batch":
+        return dataclasses.replace(
+            self,
+            items=list(map(self.items.__getitem__, indexes)),
+            positions=list(map(self.positions.__getitem__, indexes)),
+            origins=_Picked(self.origins, indexes),
+            originals=_Picked(self.originals, indexes),
+            keys={name: values[indexes] for name, values in self.keys.items()},
+        )
+
+    def with_key(self, name: str, values: NDArray[Any]) -> "Batch":
+        return dataclasses.replace(self, keys={**self.keys, name: values})
+
+
+@dataclass(slots=True)
+class _Picked(Sequence[Any]):
+    """Originals and origins may be costly to make, and are rarely needed."""
+
+    source: Sequence[Any]
+    indexes: list[int]
+
+    def __len__(self) -> int:
+        return len(self.indexes)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.source[self.indexes[index]]
+
+
+class Step:
+    """Picklable settings and a function of one batch. The same batch always gives the same result.
+
+    A step never alters the items that it is given, unless it is the first to see them.
+    """
+
+    needs_index: ClassVar[bool] = False
+    """Wants `batch.keys["index"]`: each row's number, from 0, among all that reach the stage."""
+    ends_pass: ClassVar[bool] = False
+    """Its rows hold undecoded parts, so they are written out before another stage reads them."""
+    splits: tuple[str, ...] = ()
+    """The output's splits, if this step numbers each row's in `batch.keys["split"]`."""
+    embeds_images: bool = False
+    """Whether Parquet should store the `images` column as bytes."""
+
+    @property
+    def reads_lazy_turns(self) -> bool:
+        return False
+
+    @property
+    def multiplies(self) -> bool:
+        """Whether one row may come out as several."""
+        return False
+
+    def __call__(self, batch: Batch) -> Batch:
+        raise NotImplementedError
+
+    def depends_on(self) -> Any:
+        """What else its result rests on, such as the versions of files that it reads, as JSON.
+
+        A run resumes an earlier one only if this is the same.
+        """
+        return None
+
+    def notes(self, tally: Tally) -> Iterable[str]:
+        """What the summary should tell the user, given the whole run's tally."""
+        return ()
+
+
+def run_steps(steps: Iterable[Step], batch: Batch) -> Batch:
+    for step in steps:
+        if not batch.items:
+            break
+        batch = step(batch)
+    return batch

@@ -1,0 +1,39 @@
+"""Every code, from every part of the product."""
+
+import importlib
+import pkgutil
+
+import beam_fmt
+from beam_fmt.formats import FORMATS
+from beam_fmt.problems import PROBLEMS, Problem
+from beam_fmt.rules import Rule
+
+
+def all_problems() -> dict[str, type[Problem]]:
+    for module in pkgutil.walk_packages(beam_fmt.__path__, "beam_fmt."):
+        if not module.name.startswith("beam_fmt.storage."):  # These need their cloud's client.
+            importlib.import_module(module.name)
+    return dict(sorted(PROBLEMS.items()))
+
+
+def effect(problem: type[Problem]) -> str:
+    """What happens to a row that has this problem, in a word or two."""
+    words = {
+        "rejected": "error",
+        "warning": "warning",
+        "filtered": "filtered",
+        "duplicates": "duplicate",
+    }
+    if not issubclass(problem, Rule):
+        return words[problem.outcome]
+    if problem.otherwise == "rejected":
+        return "error"
+    return "warning or error" if problem.otherwise else "error for some"
+
+
+def refusing(problem: type[Problem]) -> list[str]:
+    """The targets for which it is an error, if that depends on the target."""
+    if not issubclass(problem, Rule) or problem.otherwise == "rejected":
+        return []
+    targets = (each for each in FORMATS.values() if each.write)
+    return [each.name for each in targets if problem.outcome_for(each) == "rejected"]

@@ -1,0 +1,35 @@
+"""The registry of formats, from which recognition, `--help` and the docs' tables all draw."""
+
+from beam_fmt.formats import (
+    bedrock,
+    huawei,
+    llamafactory_v1,
+    messages,
+    rounds,
+    sharegpt,
+    swift,
+    trl,
+    vertex,
+)
+from beam_fmt.formats.format import Format
+from beam_fmt.problems import UsageError, nearest
+
+__all__ = ["FORMATS", "Format", "find_format", "find_target"]
+
+_MODULES = (messages, sharegpt, rounds, swift, llamafactory_v1, trl, huawei, vertex, bedrock)
+
+FORMATS: dict[str, Format] = {each.name: each for module in _MODULES for each in module.FORMATS}
+_BY_ANY_NAME = FORMATS | {alias: each for each in FORMATS.values() for alias in each.aliases}
+
+
+def find_format(name: str) -> Format:
+    if name not in _BY_ANY_NAME:
+        raise UsageError(f"Unknown format {name!r}. {nearest(name, FORMATS)}")
+    return _BY_ANY_NAME[name]
+
+
+def find_target(name: str) -> Format:
+    target = find_format(name)
+    if target.write is None:
+        raise UsageError(f"{name} can be read but not written. Choose from `beam-fmt formats`.")
+    return target

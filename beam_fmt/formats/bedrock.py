@@ -1,0 +1,87 @@
+"""Amazon Bedrock's conversation format, for tuning Nova models."""
+
+from beam_fmt.formats import media, tools
+from beam_fmt.formats.format import ANSWERED, Format
+from beam_fmt.jsontext import Row
+from beam_fmt.record import ASSISTANT, TOOL, USER, Media, Record, Turn
+
+_FORMAT_NAMES = {"quicktime": "mov", "x-matroska": "mkv"}
+
+
+def _file(item: Media) -> Row:
+    subtype = media.mime_type(item).partition("/")[2]
+    source = {"s3Location": {"uri": item.reference}}
+    return {item.kind: {"format": _FORMAT_NAMES.get(subtype, subtype), "source": source}}
+
+
+def _blocks(turn: Turn) -> list[Row]:
+    if turn.role == TOOL:
+        result = {"toolUseId": turn.call_id, "content": [{"text": turn.content}]}
+        failed = {"status": "error"} if turn.extra and turn.extra.get("is_error") else {}
+        return [{"toolResult": result | failed}]
+    if not (turn.media or turn.calls or turn.reasoning):
+        return [{"text": turn.content}]
+    thought = {"reasoningContent": {"reasoningText": {"text": turn.reasoning}}}
+    return [
+        *([thought] if turn.reasoning else ()),
+        *(_file(p) if isinstance(p, Media) else {"text": p} for p in media.pieces(turn)),
+        *(
+            {"toolUse": {"toolUseId": c.id, "name": c.name, "input": c.arguments}}
+            for c in turn.calls
+        ),
+    ]
+
+
+def _tool(tool: tools.Tool) -> Row:
+    spec = {key: value for key, value in tool.items() if key != "parameters"}
+    schema = tool.get("parameters") or {"type": "object", "properties": {}}
+    return {"toolSpec": {**spec, "inputSchema": {"json": schema}}}
+
+
+def _write(record: Record) -> Row:
+    wholes = [
+        turns if record.outline.bare else tools.linked(turns) for turns in record.conversations
+    ]
+    turns = wholes[0][: len(record.turns)]
+    row: Row = {"schemaVersion": "bedrock-conversation-2024"}
+    if turns[0].is_system and (system := turns.pop(0)).content:
+        row["system"] = _blocks(system)
+    items: list[Row] = []
+    for turn in turns:
+        if turn.role == TOOL and items[-1]["role"] == USER:
+            items[-1]["content"] += _blocks(turn)
+        else:
+            role = ASSISTANT if turn.role == ASSISTANT else USER
+            items.append({"role": role, "content": _blocks(turn)})
+    if record.chosen:
+        candidates = [
+            {"content": _blocks(whole[-1]), "preferenceLabel": label}
+            for whole, label in zip(wholes, ("preferred", "non-preferred"), strict=True)
+        ]
+        items.append({"role": ASSISTANT, "candidates": candidates})
+    row["messages"] = items
+    if record.tools:
+        row["toolConfig"] = {"tools": [_tool(tool) for tool in record.tools]}
+    return row
+
+
+FORMATS = (
+    Format(
+        name="bedrock",
+        summary="Amazon Bedrock (Nova) tuning: `messages` of untyped blocks; SFT and DPO.",
+        family="messages",
+        write=_write,
+        holds={"system", "tools", "reasoning", "preference", "images", "videos"},
+        refuses=ANSWERED
+        | {"missing-result", "long-pair", "media-outside-prompt", "empty-turn", "video-frames"}
+        | {"literal-placeholder", "reserved-word", "crowded-turn"},
+        reasoning="field",
+        carry=None,
+        containers=("jsonl",),
+        compressible=False,
+        row_limits=(8, 20_000),
+        references={"s3"},
+        image_types={"JPEG", "PNG", "GIF", "WEBP"},
+        hosted=True,
+    ),
+)

@@ -1,0 +1,73 @@
+"""The columns that may stand beside a conversation in any format."""
+
+from beam_fmt.formats import media, pairs, tools
+from beam_fmt.formats.faults import AmbiguousPair, PlaceholderMismatch, SecondSystemPrompt
+from beam_fmt.formats.reading import Reading
+from beam_fmt.formats.turns import said, thawed
+from beam_fmt.jsontext import Row
+from beam_fmt.record import MEDIA_KINDS, SYSTEM, Record
+
+SYSTEM_KEYS = ("system", "system_prompt", "systemInstruction", "system_instruction")
+TOOL_KEYS = ("tools", "functions", "toolConfig", "tool_config")
+LABEL_KEYS = ("label", "kto_tag")
+MEDIA_KEYS = tuple(f"{kind}{plural}" for kind in MEDIA_KINDS for plural in ("s", ""))
+KEYS = frozenset((*SYSTEM_KEYS, *TOOL_KEYS, *LABEL_KEYS, *MEDIA_KEYS, *pairs.KEYS))
+
+
+def read_columns(record: Record, reading: Reading) -> None:
+    """Move what is known from the record's columns into the record. The rest stays carried."""
+    row = record.columns
+    references = media.pop_references(row) if not row.keys().isdisjoint(MEDIA_KEYS) else {}
+    if not row.keys().isdisjoint(pairs.KEYS):
+        pairs.read_pair(row, record, references, reading)
+    for key in SYSTEM_KEYS:
+        if key in row:
+            _read_system(row, key, record, reading)
+    for key in TOOL_KEYS:
+        if key in row and not record.tools and _holds_tools(key, row[key]):
+            record.tools = tools.read_tools(thawed(row.pop(key)), key)
+    for key in LABEL_KEYS:
+        if isinstance(row.get(key), bool) and record.label is None:
+            record.label = row.pop(key)
+    if record.label is not None and record.chosen:
+        raise AmbiguousPair("the row has both a pair of answers and a true or false label")
+    if references:
+        place_media(record, references)
+
+
+def _holds_tools(key: str, value: object) -> bool:
+    """Vertex's `toolConfig` is a setting, and Bedrock's holds the definitions."""
+    return "onfig" not in key or (isinstance(value, dict) and "tools" in value)
+
+
+def _read_system(row: Row, key: str, record: Record, reading: Reading) -> None:
+    value = row.pop(key)
+    if isinstance(value, dict) and "parts" in value:
+        value = value["parts"]
+    if value in ("", [], None):
+        return
+    system = said(SYSTEM, value, reading)
+    first = record.all_turns[:1]
+    if not (first and first[0].is_system):
+        record.turns.insert(0, system)
+    elif first[0].text != system.text:
+        reading.warn(SecondSystemPrompt(f"`{key}` differs from the system turn, which is used"))
+        row.setdefault("unused_system", system.text)
+
+
+def place_media(record: Record, references: media.References) -> None:
+    """Tie media to placeholders, whether they came as columns or as parts of the turns."""
+    turns = record.all_turns
+    in_parts = media.gather(turns)
+    for kind in in_parts.keys() & references.keys():
+        listed, shown = references[kind], in_parts[kind]
+        if len(listed) != len(shown):
+            raise PlaceholderMismatch(f"{len(shown)} {kind} parts, but {len(listed)} in `{kind}s`")
+        if listed != shown:
+            record.columns[f"original_{kind}s"] = [item.reference for item in listed]
+    turns = media.place(turns, references | in_parts)
+    shared = len(record.turns)
+    record.turns = turns[:shared]
+    if record.chosen:
+        end = shared + len(record.chosen)
+        record.chosen, record.rejected = turns[shared:end], turns[end:]

@@ -1,0 +1,136 @@
+"""What a reader can find wrong with a row."""
+
+from beam_fmt.problems import Problem
+
+
+class UnknownShape(Problem):
+    """The row has none of the keys by which a format is recognised.
+
+    Fix: name your columns with --map, such as `--map q=instruction --map a=output`.
+    """
+
+
+class UnstructuredText(Problem):
+    """The row is one text, with nothing to tell a prompt from an answer.
+
+    Fix: for `<instruction>` and `<response>` tags, run `beam-fmt distill extract` first. If another
+    column holds the answer, name both with --map.
+    """
+
+
+class AmbiguousRow(Problem):
+    """Two readings of the row are equally likely, so it is not guessed at.
+
+    Fix: say which column is which with --map, or --answer-as, as the message suggests.
+    """
+
+
+class InvalidField(Problem):
+    """A known field holds the wrong kind of value.
+
+    Fix: correct the field that the message names, or rename it with --map so that it is carried
+    along as an ordinary column.
+    """
+
+
+class UnknownRole(Problem):
+    """A turn has no role, or one that is not known.
+
+    The whole row is rejected: dropping the turn or guessing its role would change the conversation.
+
+    Fix: correct the spelling, or say what it means, such as `--role narrator=system`.
+    """
+
+
+class UnknownPart(Problem):
+    """A turn's content has a part that is not text, reasoning, media, a call or a result.
+
+    Fix: remove the part, or rewrite it as text.
+    """
+
+
+class InvalidTools(Problem):
+    """The tool definitions are not a JSON list of objects that each have a name.
+
+    Fix: correct the field that the message names.
+    """
+
+
+class InvalidToolCall(Problem):
+    """A tool call has no name, or its arguments are not a JSON object.
+
+    Fix: correct the call. Arguments that were cut short usually mean a cut generation.
+    """
+
+
+class ConflictingReasoning(Problem):
+    """An answer has one reasoning in a field and another in its text.
+
+    Fix: remove one of them.
+    """
+
+
+class PlaceholderMismatch(Problem):
+    """The number of `<image>`, `<video>` or `<audio>` placeholders is not the number of files.
+
+    A row with media and no placeholder at all is valid: the media go before the first prompt.
+
+    Fix: use one placeholder for each file, and list a file twice if it is shown twice.
+    """
+
+
+class IncompletePair(Problem):
+    """A preference row has only one of its two answers.
+
+    Fix: add the other answer, or use the one that there is with `--map chosen=output`.
+    """
+
+
+class AmbiguousPair(Problem):
+    """A preference row's prompt and answers do not fit together.
+
+    Either the prompt already ends in a third answer, or the answers restate another prompt.
+
+    Fix: end the prompt on the turn that both answers reply to.
+    """
+
+
+class ValueAsText(Problem):
+    """A turn's content was an object or a list, and became its JSON text.
+
+    Fix: none is needed if the model should write JSON. Otherwise, name the text inside it, such as
+    `--map answer.text=output`.
+    """
+
+    outcome = "warning"
+
+
+class SecondSystemPrompt(Problem):
+    """The row has a system turn and a different system column. Trainers use the turn, as we do.
+
+    The column is carried along as `unused_system`.
+
+    Fix: remove the one that is not meant.
+    """
+
+    outcome = "warning"
+
+
+class InstructionTurn(Problem):
+    """A turn has Data-Juicer's role `instruction`. It was joined to the start of the last prompt.
+
+    Fix: none is needed, unless it is a system prompt: then use `--role instruction=system`.
+    """
+
+    outcome = "warning"
+
+
+class RawTextAsChat(Problem):
+    """TRL trains on a plain `prompt` and `completion` as raw text. Here they become chat turns.
+
+    The text is unchanged, but a chat template will now be put around it.
+
+    Fix: none is needed for a chat model.
+    """
+
+    outcome = "warning"

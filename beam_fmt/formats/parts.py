@@ -1,0 +1,199 @@
+"""Reading a turn's content, whether it is text, a number or a list of parts in any dialect."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from beam_fmt import jsontext
+from beam_fmt.formats import media, tools
+from beam_fmt.formats.faults import InvalidField, UnknownPart, ValueAsText
+from beam_fmt.formats.reading import Reading, kind_of, pop_first, present
+from beam_fmt.problems import excerpt
+from beam_fmt.record import MEDIA_KINDS, TOOL, Call, Media, MediaKind, Turn
+
+_TEXT_TYPES = ("text", "input_text", "output_text")
+_MEDIA_TYPES: dict[str, MediaKind] = {
+    spelling.format(kind): kind for kind in MEDIA_KINDS for spelling in ("{}", "{}_url", "input_{}")
+}
+_TYPED = {
+    *_TEXT_TYPES,
+    *_MEDIA_TYPES,
+    "reasoning",
+    "thinking",
+    "tool_call",
+    "tool_use",
+    "tool_result",
+}
+_OTHER_TYPES = {"redacted_thinking", "document", "file", "input_file", "refusal", "server_tool_use"}
+# Bedrock and Vertex name a part by its only key; Vertex also allows snake case.
+_KEYED = {
+    *("text", "image", "video", "audio", "reasoningcontent", "tooluse", "toolresult"),
+    *("filedata", "inlinedata", "functioncall", "functionresponse"),
+}
+_BESIDE_KEYED = {"thought", "thoughtsignature", "videometadata", "mediaresolution"}
+
+
+@dataclass(slots=True)
+class Content:
+    texts: list[str] = field(default_factory=list)
+    thoughts: list[str] = field(default_factory=list)
+    media: list[Media] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    results: list[Turn] = field(default_factory=list)
+    details: list[Any] = field(default_factory=list)
+    """OpenAI's `detail` of each image."""
+
+    @property
+    def text(self) -> str:
+        return "".join(self.texts)
+
+
+def read_content(value: Any, reading: Reading, *, parts: bool = False) -> Content:
+    """With `parts`, a list is surely one of parts. Otherwise it may be an answer that is JSON."""
+    content = Content()
+    if isinstance(value, list) and (parts or not value or any(map(_is_part, value))):
+        for part in value:
+            _read_part(part, content, reading)
+    elif isinstance(value, dict) and value.get("type") in _TEXT_TYPES and "text" in value:
+        _read_part(value, content, reading)
+    elif value is not None:
+        if isinstance(value, list | dict):
+            reading.warn(ValueAsText(f"{kind_of(value)} became its JSON text"))
+        content.texts.append(as_text(value))
+    return content
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else jsontext.to_text(value)
+
+
+def _folded(part: dict[str, Any]) -> dict[str, Any]:
+    return {key.replace("_", "").lower(): value for key, value in part.items() if value is not None}
+
+
+def _is_part(part: Any) -> bool:
+    if not isinstance(part, dict):
+        return False
+    if isinstance(kind := part.get("type"), str):
+        return kind in _TYPED or kind in _OTHER_TYPES
+    keys = _folded(part).keys() - _BESIDE_KEYED
+    return len(keys) == 1 and keys <= _KEYED
+
+
+def _read_part(part: Any, content: Content, reading: Reading) -> None:
+    if isinstance(part, str):
+        content.texts.append(part)
+    elif not _is_part(part):
+        raise UnknownPart(f"a content part is {excerpt(jsontext.to_text(part))}")
+    elif part.get("type") is None:
+        reading.saw("bedrock")
+        _read_keyed(_folded(part), content, reading)
+    else:
+        _read_typed(present(part), content, reading)
+
+
+def _read_typed(part: dict[str, Any], content: Content, reading: Reading) -> None:
+    kind = part["type"]
+    if "value" in part:
+        reading.saw("llamafactory-v1")
+    elif kind in ("thinking", "tool_use", "tool_result") or "source" in part:
+        reading.saw("anthropic")
+    elif kind == "image_url":
+        reading.saw("openai")
+    if kind in _TEXT_TYPES:
+        content.texts.append(_part_text(part, "text"))
+    elif kind in ("reasoning", "thinking"):
+        content.thoughts.append(_part_text(part, kind))
+    elif kind in ("tool_call", "tool_use"):
+        content.calls += tools.read_calls(part.get("value", part.get(kind, part)), kind)
+    elif kind == "tool_result":
+        failed = {"is_error": True} if part.get("is_error") else None
+        _add_result(content, part.get("content"), part.get("tool_use_id"), failed, reading)
+    elif kind in _MEDIA_TYPES:
+        name = _MEDIA_TYPES[kind]
+        source = pop_first(part, "value", f"{name}_url", kind, "source", "url", "path")
+        # TRL's bare {"type": "image"} points into the row's `images`.
+        _add_media(content, name, source)
+        if name == "image":
+            content.details.append(source.get("detail") if isinstance(source, dict) else None)
+    else:
+        raise UnknownPart(f"a content part has the type {excerpt(kind)}")
+
+
+def _part_text(part: dict[str, Any], key: str) -> str:
+    text = pop_first(part, key, "value", "text", "content")
+    return "" if text is None else as_text(text)
+
+
+def _read_keyed(part: dict[str, Any], content: Content, reading: Reading) -> None:
+    kind = (part.keys() & _KEYED).pop()
+    value = part[kind]
+    if kind == "text":
+        (content.thoughts if part.get("thought") else content.texts).append(as_text(value))
+    elif kind in _MEDIA_TYPES:
+        _add_media(content, _MEDIA_TYPES[kind], value)
+    elif not isinstance(value, dict):
+        raise InvalidField(f"a `{kind}` part must be an object, not {kind_of(value)}")
+    elif kind in ("tooluse", "functioncall"):
+        content.calls += tools.read_calls(value, kind)
+    elif kind == "reasoningcontent" and isinstance(value.get("reasoningText"), dict):
+        content.thoughts.append(_part_text(present(value["reasoningText"]), "text"))
+    elif kind == "toolresult":
+        blocks = value.get("content")
+        if isinstance(blocks, list):
+            blocks = [_json_block_as_text(block) for block in blocks]
+        failed = {"is_error": True} if value.get("status") == "error" else None
+        _add_result(content, blocks, value.get("toolUseId"), failed, reading)
+    elif kind == "functionresponse":
+        name = value.get("name")
+        text = unwrapped_result(value.get("response"))
+        content.results.append(Turn(TOOL, text, tool_name=name if isinstance(name, str) else None))
+    elif kind in ("filedata", "inlinedata"):
+        file = _folded(value)
+        mime = str(file.get("mimetype"))
+        if mime.partition("/")[0] not in MEDIA_KINDS:
+            raise UnknownPart(f"a content part is a file of type {excerpt(mime)}")
+        source = file.get("fileuri") or {"media_type": mime, "data": file.get("data")}
+        _add_media(content, _MEDIA_TYPES[mime.partition("/")[0]], source)
+    else:
+        raise UnknownPart(f"a `{kind}` part has no text")
+
+
+def _json_block_as_text(block: Any) -> Any:
+    is_json = isinstance(block, dict) and block.get("json") is not None
+    return {"text": jsontext.to_text(block["json"])} if is_json else block
+
+
+def unwrapped_result(response: Any) -> str:
+    """Vertex needs an object, so a text result comes under one wrapper key."""
+    if isinstance(response, dict) and len(response) == 1:
+        text = pop_first(dict(response), "output", "content", "result")
+        if isinstance(text, str):
+            return text
+    return "" if response is None else as_text(response)
+
+
+def _add_result(
+    content: Content, value: Any, call_id: Any, extra: dict[str, Any] | None, reading: Reading
+) -> None:
+    inner = read_content(value, reading)
+    if inner.calls or inner.results or inner.thoughts:
+        raise UnknownPart("a tool result holds more than text and media")
+    tie = None if call_id is None else str(call_id)
+    content.results.append(
+        Turn(TOOL, inner.text, media=tuple(inner.media), call_id=tie, extra=extra)
+    )
+
+
+def _add_media(content: Content, kind: MediaKind, source: Any) -> None:
+    content.texts.append(f"<{kind}>")
+    if isinstance(source, dict):
+        source = present(source)
+        if isinstance(source.get("source"), dict):
+            source |= present(source["source"])
+        if isinstance(data := pop_first(source, "data", "bytes"), str):
+            mime = source.get("media_type") or f"{kind}/{source.get('format', 'unknown')}"
+            source = media.data_url(mime, data)
+        else:
+            source = source.get("s3Location", source)
+    if source is not None:
+        content.media.append(media.read_reference(source, kind, kind))

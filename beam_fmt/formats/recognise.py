@@ -1,0 +1,185 @@
+"""From a row to a record: choose a reader by the row's keys, then do what all have in common."""
+
+from collections.abc import Iterable, Set
+from dataclasses import dataclass
+
+from beam_fmt.formats import columns, media, pairs, read_flat, read_lists, tool_tags
+from beam_fmt.formats.faults import InvalidToolCall, UnknownShape
+from beam_fmt.formats.read_distilled import distilled_reader
+from beam_fmt.formats.read_lists import LIST_KEYS, Reader
+from beam_fmt.formats.read_transcripts import read_sides_alone, read_text
+from beam_fmt.formats.reading import Reading
+from beam_fmt.jsontext import Row
+from beam_fmt.outline import changed, surveyed
+from beam_fmt.record import ASSISTANT, TOOL, Media, Record, Turn
+
+KNOWN_KEYS = frozenset(
+    {
+        *LIST_KEYS,
+        *read_flat.PROMPT_KEYS,
+        *read_flat.ANSWER_KEYS,
+        *columns.KEYS,
+        *("history", "context", "transcript", "schemaVersion", "completions"),
+    }
+)
+_BY_LOWER_CASE = {key.lower(): key for key in KNOWN_KEYS}
+_MOST_LAYOUTS = 4096
+_MEDIA = frozenset(("images", "videos", "audios"))
+_UNFINISHED = _MEDIA | {"tool-tags", "turn-keys"}
+
+# For --from: the keys of other families, which are then ordinary columns.
+_FLAT = frozenset(("instruction", "query", *read_flat.PROMPT_ALIASES))
+_IGNORED: dict[str, Set[str]] = {
+    "messages": _FLAT | {"contents", "conversations", "conversation"},
+    "conversations": _FLAT | {"contents", "messages"},
+    "contents": _FLAT | {"messages", "conversations", "conversation"},
+    "instruction": {*LIST_KEYS, "query"},
+    "query": {*LIST_KEYS},
+    "prompt": {"contents", "conversations", "conversation", *(_FLAT - {"prompt"})},
+    "text": _FLAT | {*LIST_KEYS},
+}
+
+
+@dataclass(frozen=True, slots=True)
+class _Layout:
+    read: Reader
+    renames: dict[str, str]
+    has_columns: bool
+    is_flat: bool
+
+
+class Recogniser:
+    """Reads rows of any format. It takes its row apart, so give it one that nothing else holds."""
+
+    def __init__(self, reading: Reading, family: str | None = None) -> None:
+        self._reading = reading
+        self._ignored = _IGNORED[family] if family else frozenset()
+        self._layouts: dict[tuple[str, ...], _Layout] = {}
+
+    def read(self, row: Row) -> Record:
+        reading = self._reading
+        reading.dialect = None
+        nulls = _drop_known_nulls(row) if None in row.values() else ()
+        keys = tuple(row)
+        layout = self._layouts.get(keys) or self._learn(keys)
+        if layout.renames:
+            row = {layout.renames.get(key, key): value for key, value in row.items()}
+        record = layout.read(row, reading)
+        if layout.has_columns:
+            columns.read_columns(record, reading)
+        surveyed(record)
+        if (
+            reading.dialect
+            or "metadata" in row
+            or not _UNFINISHED.isdisjoint(record.outline.traits)
+        ):
+            record = self._finish(record)
+        is_prompt = nulls and layout.is_flat and record.outline.task == "prompt"
+        if is_prompt and _has_null_answer(nulls, record.source):
+            record = changed(record, turns=[*record.turns, Turn(ASSISTANT)])
+        return record
+
+    def _learn(self, keys: tuple[str, ...]) -> _Layout:
+        renames: dict[str, str] = {}
+        for key in keys:
+            usual = _BY_LOWER_CASE.get(key.strip().lower(), key)
+            if usual not in keys and usual not in renames.values():
+                renames[key] = usual
+        names = {renames.get(key, key) for key in keys} - self._ignored
+        read, is_flat = self._choose(names, keys)
+        has_columns = not names.isdisjoint({*columns.KEYS, "completions"})
+        if len(self._layouts) > _MOST_LAYOUTS:
+            self._layouts.clear()
+        layout = self._layouts[keys] = _Layout(read, renames, has_columns, is_flat)
+        return layout
+
+    def _choose(self, names: Set[str], keys: Iterable[str]) -> tuple[Reader, bool]:
+        forced = self._reading.forced
+        if forced in (None, "easydistill") and (distilled := distilled_reader(names)):
+            return distilled, False
+        if "input" in names and not names.isdisjoint(("preferred_output", "non_preferred_output")):
+            return read_lists.read_openai_pair, False
+        if key := next((key for key in LIST_KEYS if key in names), None):
+            return read_lists.list_reader(key, names), False
+        if not names.isdisjoint(read_flat.PROMPT_KEYS):
+            return read_flat.flat_reader(names, self._reading), True
+        if not names.isdisjoint((*pairs.CHOSEN, *pairs.REJECTED)):
+            return read_sides_alone, False
+        if not names.isdisjoint(("text", "transcript")):
+            return read_text, False
+        raise UnknownShape(_advice(list(keys), forced))
+
+    def _finish(self, record: Record) -> Record:
+        """What can be known only once the turns are read."""
+        reading, traits = self._reading, record.outline.traits
+        if "turn-keys" in traits and read_lists.lift_candidates(record):
+            columns.read_columns(record, reading)
+            traits = surveyed(record).outline.traits
+        in_sharegpt = record.source in ("sharegpt", "huawei-sharegpt", "llava")
+        if "tool-tags" in traits and in_sharegpt and reading.forced in (None, "hermes"):
+            record = _as_hermes(record, reading)
+        if not traits.isdisjoint(_MEDIA):
+            columns.place_media(record, {})
+        if "images" not in traits and (listed := _metadata_images(record)):
+            columns.place_media(record, {"image": listed})
+            surveyed(record)
+        if reading.dialect and (
+            record.source == "messages" or reading.dialect in ("swift-sharegpt", "hermes")
+        ):
+            record.source = reading.dialect
+        if record.source == "llamafactory-v1" and "extra_info" in record.columns:
+            read_lists.lift_extra_info(record)
+        return record
+
+
+def _drop_known_nulls(row: Row) -> list[str]:
+    nulls = [key for key, value in row.items() if value is None and key.lower() in _BY_LOWER_CASE]
+    for key in nulls:
+        del row[key]
+    return nulls
+
+
+def _has_null_answer(nulls: Iterable[str], source: str) -> bool:
+    """A missing cell is an empty answer, except in formats made for prompts."""
+    expected = ("completion",) if source == "trl" else read_flat.ANSWER_KEYS
+    return source not in ("data-juicer", "verl") and any(key.lower() in expected for key in nulls)
+
+
+def _as_hermes(record: Record, reading: Reading) -> Record:
+    if "calls" in record.outline.traits and any(turn.calls for turn in record.all_turns):
+        return record
+    try:
+        parsed = tool_tags.untagged(record)
+    except InvalidToolCall:
+        # An answer may merely mention the tag. Only other signs of tools make it a broken call.
+        if reading.forced or any(
+            turn.role == TOOL or (turn.is_system and "</tools>" in turn.text)
+            for turn in record.all_turns
+        ):
+            raise
+        return record
+    if not (parsed.tools or any(turn.calls for turn in parsed.all_turns)):
+        return record
+    reading.dialect = "hermes"
+    return parsed
+
+
+def _metadata_images(record: Record) -> list[Media]:
+    metadata = record.columns.get("metadata")
+    listed = metadata.get("images") if isinstance(metadata, dict) else None
+    is_list = isinstance(listed, list) and all(isinstance(item, str) for item in listed)
+    usable = listed and (is_list or isinstance(listed, str))
+    return media.read_references(listed, "image", "metadata.images") if usable else []
+
+
+def _advice(keys: list[str], forced: str | None) -> str:
+    listed = ", ".join(keys[:12]) + (", …" if len(keys) > 12 else "")
+    start = f"not a {forced} row" if forced else "no known format"
+    if not keys:
+        return f"{start}: the row is empty"
+    texts = [key for key in keys if key.lower() not in ("id", "idx", "index", "uuid", "")] or keys
+    if len(texts) == 1:
+        return f"{start}; its keys are {listed}. Try --map {texts[0]}=messages"
+    return (
+        f"{start}; its keys are {listed}. Try --map {texts[0]}=instruction --map {texts[1]}=output"
+    )

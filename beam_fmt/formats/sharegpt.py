@@ -1,0 +1,133 @@
+"""`conversations` of `from` and `value`: LLaMA-Factory's ShareGPT, Hermes and LLaVA."""
+
+import msgspec
+
+from beam_fmt import jsontext, reasoning
+from beam_fmt.formats import media, messages, tool_tags, tools
+from beam_fmt.formats.format import ANSWERED, MEDIA, Format
+from beam_fmt.jsontext import Row
+from beam_fmt.meaning import with_properties
+from beam_fmt.record import ASSISTANT, DEVELOPER, SYSTEM, TOOL, USER, Record, Text, Turn
+
+SPEAKERS = {SYSTEM: "system", DEVELOPER: "system", USER: "human", ASSISTANT: "gpt", TOOL: "tool"}
+LLAMA_FACTORY_REFUSES = ANSWERED | {
+    "long-pair",
+    "literal-placeholder",
+    "media-in-system",
+    "media-in-sides",
+}
+
+_RESERVED = messages.RESERVED | {"conversations", "conversation"}
+
+
+class Said(msgspec.Struct, gc=False):
+    speaker: str = msgspec.field(name="from")
+    value: Text
+
+
+def plain_items(turns: list[Turn]) -> list[Said]:
+    return [Said(SPEAKERS[turn.role], turn.content) for turn in turns]
+
+
+def _items(turns: list[Turn]) -> list[Said]:
+    items: list[Said] = []
+    for turn in turns:
+        if turn.calls:
+            items.append(Said("function_call", _call_value(turn)))
+        elif turn.role != TOOL:
+            items.append(Said(SPEAKERS[turn.role], turn.content))
+        elif items and items[-1].speaker == "observation":
+            items[-1].value = f"{items[-1].value!s}{tool_tags.RESULT_JOIN}{turn.text}"
+        else:
+            items.append(Said("observation", turn.text))
+    return items
+
+
+def _call_value(turn: Turn) -> str:
+    """LLaMA-Factory parses bare JSON, or else only the first `<tool_call>` block."""
+    calls = [tools.call_object(call) for call in turn.calls]
+    value = calls[0] if len(calls) == 1 else calls
+    text = turn.text
+    thought, answer = reasoning.split(text) or (None, text)
+    if not answer and text in ("", f"<think>\n{thought}\n</think>\n\n"):
+        return text + tool_tags.escaped(value)
+    return tool_tags.with_calls(text, [value])
+
+
+def _write_sharegpt(record: Record) -> Row:
+    bare = record.outline.bare
+    row: Row = {"conversations": plain_items(record.turns) if bare else _items(record.turns)}
+    if record.chosen and record.rejected:
+        (row["chosen"],), (row["rejected"],) = _items(record.chosen), _items(record.rejected)
+    if record.tools:
+        row["tools"] = jsontext.to_text([with_properties(tool) for tool in record.tools])
+    if not bare:
+        row |= media.columns(record.all_turns)
+    if record.label is not None:
+        row["label"] = record.label
+    return row
+
+
+def _write_hermes(record: Record) -> Row:
+    if "tools" not in record.outline.traits:
+        return {"conversations": plain_items(record.turns)}
+    turns = tools.linked(record.turns)
+    if record.tools:
+        system = [turns.pop(0).text] if turns[0].is_system else []
+        text = "\n\n".join(filter(None, [*system, tool_tags.tools_block(record.tools)]))
+        turns.insert(0, Turn(SYSTEM, text))
+    items: list[Said] = []
+    for turn in turns:
+        if turn.calls:
+            blocks: list[object] = [tools.call_object(call) for call in turn.calls]
+            items.append(Said("gpt", tool_tags.with_calls(turn.text, blocks)))
+        elif turn.role != TOOL:
+            items.append(Said(SPEAKERS[turn.role], turn.content))
+        elif items[-1].speaker == "tool":
+            items[-1].value = f"{items[-1].value!s}\n{tool_tags.result_block(turn)}"
+        else:
+            items.append(Said("tool", tool_tags.result_block(turn)))
+    return {"conversations": items}
+
+
+def _write_llava(record: Record) -> Row:
+    image = {} if record.outline.bare else {"image": record.media[0].reference}
+    return {**image, "conversations": plain_items(record.turns)}
+
+
+FORMATS = (
+    Format(
+        name="sharegpt",
+        summary="LLaMA-Factory's ShareGPT: `conversations` of `from` and `value`.",
+        family="conversations",
+        aliases=("llama_factory_sharegpt",),
+        write=_write_sharegpt,
+        holds={"system", "tools", "preference", "labels", *MEDIA},
+        refuses=LLAMA_FACTORY_REFUSES | {"tool-without-properties", "literal-tool-tag"},
+        reasoning="llama-factory",
+        reserved=_RESERVED,
+        references={"path"},
+        trainer="LLaMA-Factory",
+    ),
+    Format(
+        name="hermes",
+        summary="Hermes function calling: tools, calls and results as tags in the text.",
+        family="conversations",
+        write=_write_hermes,
+        holds={"system", "tools"},
+        refuses=ANSWERED | {"literal-tool-tag"},
+        reserved=_RESERVED,
+    ),
+    Format(
+        name="llava",
+        summary="LLaVA: one JSON array, with at most one `image` to a row.",
+        family="conversations",
+        write=_write_llava,
+        holds={"images"},
+        refuses=ANSWERED | {"too-many-images", "media-outside-prompt", "literal-placeholder"},
+        reserved=_RESERVED,
+        containers=("json", "jsonl", "parquet"),
+        references={"path"},
+        max_images=1,
+    ),
+)

@@ -1,0 +1,62 @@
+"""ms-swift's own messages."""
+
+from beam_fmt import jsontext
+from beam_fmt.formats import media, messages, tools
+from beam_fmt.formats.format import ALTERNATING, MEDIA, Format
+from beam_fmt.jsontext import Row
+from beam_fmt.record import DEVELOPER, SYSTEM, TOOL, Record, Turn
+
+_ROLES = {DEVELOPER: SYSTEM, TOOL: "tool_response"}
+
+
+def _messages(turns: list[Turn]) -> list[Row]:
+    items: list[Row] = []
+    for turn in turns:
+        loss: Row = {}
+        if turn.weight is not None:
+            loss = {"loss_scale": turn.weight} if turn.weight else {"loss": False}
+        if turn.content or not turn.calls:
+            items.append(
+                {"role": _ROLES.get(turn.role, turn.role), "content": turn.content, **loss}
+            )
+        items += (
+            {"role": "tool_call", "content": jsontext.to_text(tools.call_object(call)), **loss}
+            for call in turn.calls
+        )
+    return items
+
+
+def _write(record: Record) -> Row:
+    chosen, *others = record.conversations
+    row: Row = {"messages": _messages(chosen)}
+    if record.tools:
+        row["tools"] = jsontext.to_text(tools.wrapped(record.tools))
+    if not record.outline.bare:
+        row |= media.columns(chosen)
+    if record.chosen and record.rejected:
+        sides = record.chosen + record.rejected
+        if len(sides) == 2 and not any(t.calls or t.media or t.weight is not None for t in sides):
+            row["rejected_response"] = record.rejected[0].content
+        else:
+            row["rejected_messages"] = _messages(others[0])
+            row |= media.columns(others[0], "rejected_")
+            if record.tools:
+                row["rejected_tools"] = row["tools"]
+    if record.label is not None:
+        row["label"] = record.label
+    return row
+
+
+FORMATS = (
+    Format(
+        name="swift-messages",
+        summary="ms-swift's `messages`, with `tool_call` turns, `loss` flags and pairs.",
+        family="messages",
+        write=_write,
+        holds={"system", "tools", "weights", "preference", "labels", *MEDIA},
+        refuses=ALTERNATING | {"weighted-prompt"},
+        reserved=messages.RESERVED | {"conversations", "conversation"},
+        references={"path", "url", "data"},
+        trainer="ms-swift",
+    ),
+)

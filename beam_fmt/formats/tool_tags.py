@@ -1,0 +1,128 @@
+"""Tool use written as tags inside text: Hermes, Qwen, agent trajectories, ShareGPT's calls."""
+
+import re
+
+from beam_fmt import jsontext, reasoning
+from beam_fmt.formats import tools
+from beam_fmt.formats.faults import InvalidToolCall
+from beam_fmt.outline import changed, with_turns
+from beam_fmt.problems import Problem
+from beam_fmt.record import ASSISTANT, SYSTEM, TOOL, USER, Call, Record, Turn
+
+TOOLS_PREAMBLE = (
+    "You can use the functions below. To call one, write its name and arguments as a JSON object"
+    " between tool_call tags.\n"
+)
+RESULT_JOIN = "\n</tool_response>\n<tool_response>\n"
+
+
+def _blocks(text: str, tag: str) -> tuple[list[str], list[str]]:
+    """The text around the `tag` blocks, and the text inside them."""
+    outside, inside = [], []
+    *closed, tail = text.split(f"</{tag}>")
+    pending = ""
+    for piece in closed:
+        before, opened, body = piece.rpartition(f"<{tag}>")
+        if opened:
+            outside.append(pending + before)
+            inside.append(body)
+        pending = "" if opened else f"{pending}{piece}</{tag}>"
+    return [*outside, pending + tail], inside
+
+
+def escaped(value: object) -> str:
+    """JSON that cannot open or close the block around it."""
+    return re.sub(r"<(?=/?tool)", r"\\u003c", jsontext.to_text(value))
+
+
+def split_calls(text: str, name: str) -> tuple[str, list[Call]]:
+    """What is said beside `<tool_call>` blocks, and their calls. Reasoning is not searched."""
+    thought, closed, rest = text.partition(reasoning.END_THINK)
+    head, body = (thought + closed, rest) if reasoning.split(text) and closed else ("", text)
+    outside, inside = _blocks(body, "tool_call")
+    if any("<tool_call>" in piece for piece in outside[-1:]):
+        raise InvalidToolCall(f"a <tool_call> in `{name}` is never closed")
+    calls = [call for block in inside for call in tools.read_calls(block, name, jsontext.from_text)]
+    if not calls:
+        return text, []
+    first, *later = outside
+    if first.strip("\n"):
+        first = first.removesuffix("\n")
+    return head + "".join([first, *(piece for piece in later if piece.strip())]), calls
+
+
+def read_function_call(text: str) -> tuple[str, list[Call]]:
+    """ShareGPT's `function_call` value: JSON, after a thought or else in a block after any text."""
+    answer = (reasoning.split(text) or ("", text))[1]
+    try:
+        return text.removesuffix(answer), tools.read_calls(answer, "function_call")
+    except InvalidToolCall:
+        said, calls = split_calls(text, "function_call")
+        if not calls:
+            raise
+        return said, calls
+
+
+def with_calls(text: str, blocks: list[object]) -> str:
+    """Text, then a `<tool_call>` block for each value."""
+    gap = "\n" if text and not text.endswith(reasoning.END_THINK + "\n\n") else ""
+    return text + gap + "\n".join(f"<tool_call>\n{escaped(b)}\n</tool_call>" for b in blocks)
+
+
+def result_block(turn: Turn) -> str:
+    result = {"name": turn.tool_name, "content": turn.text}
+    return f"<tool_response>\n{escaped(result)}\n</tool_response>"
+
+
+def tools_block(definitions: list[tools.Tool]) -> str:
+    return f"{TOOLS_PREAMBLE}<tools>\n{escaped(tools.wrapped(definitions))}\n</tools>"
+
+
+def untagged(record: Record) -> Record:
+    """Turn tags into real definitions, calls and results."""
+    record = with_turns(record, lambda turns: [new for turn in turns for new in _untag(turn)])
+    first = record.turns[0] if record.turns else None
+    if first is None or first.role != SYSTEM:
+        return record
+    _, inside = _blocks(first.text, "tools")
+    filled = [at for at, body in enumerate(inside) if body.lstrip().startswith(("[", "{"))]
+    if not filled:
+        return record
+    body = inside[filled[0]]
+    before, _, after = first.text.partition(f"<tools>{body}</tools>")
+    if before.endswith(TOOLS_PREAMBLE):
+        before = before.removesuffix(TOOLS_PREAMBLE).removesuffix("\n\n")
+    listed = body.strip() if body.lstrip().startswith("[") else _one_a_line(body)
+    system = [first.changed(content=before + after)] if before + after else []
+    return changed(
+        record,
+        turns=system + record.turns[1:],
+        tools=record.tools or tools.read_tools(listed, "<tools>"),
+    )
+
+
+def _one_a_line(body: str) -> str:
+    return "[" + re.sub(r"\}\s*\n\s*\{", "},{", body) + "]"
+
+
+def _untag(turn: Turn) -> list[Turn]:
+    if turn.role == ASSISTANT:
+        said, calls = split_calls(turn.text, "<tool_call>")
+        return [turn.changed(content=said, calls=(*turn.calls, *calls)) if calls else turn]
+    if turn.role in (USER, TOOL) and not turn.media:
+        outside, inside = _blocks(turn.text, "tool_response")
+        if inside and not any(piece.strip() for piece in outside):
+            return [_result(turn, body) for body in inside]
+    return [turn]
+
+
+def _result(turn: Turn, body: str) -> Turn:
+    text, name = body.removeprefix("\n").removesuffix("\n"), None
+    try:
+        value = jsontext.from_text(text) if text.startswith("{") else None
+    except Problem:
+        value = None
+    if isinstance(value, dict) and value.keys() == {"name", "content"}:
+        name, content = value["name"], value["content"]
+        text = content if isinstance(content, str) else jsontext.to_text(content)
+    return turn.changed(role=TOOL, content=text, tool_name=name if isinstance(name, str) else None)

@@ -1,0 +1,221 @@
+"""The one reader of turn lists, for every format that has them."""
+
+from typing import Any
+
+from msgspec import Raw
+
+from beam_fmt import jsontext, reasoning
+from beam_fmt.decoding import LazyShareGptTurn, LazyTurn
+from beam_fmt.formats import tool_tags, tools
+from beam_fmt.formats.faults import (
+    ConflictingReasoning,
+    InstructionTurn,
+    InvalidField,
+    InvalidToolCall,
+    UnknownRole,
+)
+from beam_fmt.formats.parts import Content, as_text, read_content
+from beam_fmt.formats.reading import (
+    CALL,
+    INSTRUCTION,
+    OBSERVATION,
+    Reading,
+    as_list,
+    kind_of,
+    pop_first,
+    present,
+)
+from beam_fmt.problems import excerpt
+from beam_fmt.record import ASSISTANT, SYSTEM, TOOL, USER, Prose, Turn
+
+IMAGE_DETAILS = "image_details"
+
+# Whether a JSON string whose first byte is this one surely starts with something visible.
+_VISIBLE = tuple(byte not in b' "\\\xc2\xe1\xe2\xe3' for byte in range(256))
+_QUOTE, _LESS = b'"<'
+_LAZY = (LazyShareGptTurn, LazyTurn)
+_ROUND_KEYS = (
+    (SYSTEM, ("system",)),
+    (USER, ("human", "user")),
+    (ASSISTANT, ("assistant", "gpt", "bot")),
+)
+
+
+def read_turns(items: Any, name: str, reading: Reading) -> list[Turn]:
+    turns: list[Turn] = []
+    speakers = reading.speakers
+    detailed = False
+    for item in items if type(items) is list else as_list(items, name):
+        if type(item) in _LAZY:
+            literal = b"" + item.content  # The quickest way to look into a `Raw`.
+            if literal[0] == _QUOTE and _VISIBLE[literal[1]] and item.role in speakers:
+                kind = Turn if _LESS in literal else Prose
+                turns.append(kind(speakers[item.role], item.content))
+                continue
+            item = {"role": item.role, "content": jsontext.decode(item.content)}
+        if type(item) is not dict:
+            raise InvalidField(f"each of `{name}` must be an object, not {kind_of(item)}")
+        if len(item) == 2:
+            role = item.get("role") or item.get("from")
+            text = item.get("content") or item.get("value")
+            if type(text) is str and type(role) is str and role in speakers:
+                turns.append(said(speakers[role], text, reading))
+                continue
+        detailed = True
+        turns += _read_message(item, name, reading)
+    return _joined(turns, reading) if detailed else turns
+
+
+def said(role: str, value: Any, reading: Reading) -> Turn:
+    """A turn from one cell."""
+    if type(value) is str:
+        return (Turn if "<" in value or value.isspace() or not value else Prose)(role, value)
+    content = read_content(thawed(value), reading)
+    if content.results:
+        raise InvalidField("a tool result stands where a prompt or an answer should")
+    return _turn(role, content, {}, reading)
+
+
+def thawed(value: Any) -> Any:
+    """Ordinary JSON values for a list that the decoder took for one of turns."""
+    if type(value) is list and any(type(item) in _LAZY or type(item) is Raw for item in value):
+        return jsontext.decode(jsontext.encode(value))
+    return value
+
+
+def _read_message(item: dict[str, Any], name: str, reading: Reading) -> list[Turn]:
+    message = present(item)
+    spelled = pop_first(message, "role", "from")
+    if spelled is None and "parts" not in message:
+        return _read_round(item, name, reading)
+    role = reading.roles.get(str(USER if spelled is None else spelled).strip().lower())
+    if role is None:
+        raise UnknownRole(f"role {excerpt(spelled)}; say what it is with --role {spelled}=ROLE")
+    if spelled in ("tool_call", "tool_response"):
+        reading.saw("swift-messages")
+    is_parts = "parts" in message
+    value = pop_first(message, "content", "value", "parts", "text")
+    if role == CALL:
+        is_text = isinstance(value, str)
+        text, calls = tool_tags.read_function_call(value) if is_text else ("", [])
+        content = Content([text], calls=calls or tools.read_calls(value, str(spelled)))
+        if not content.calls:
+            raise InvalidToolCall(f"a `{spelled}` turn has no call")
+        return [_turn(ASSISTANT, content, message, reading)]
+    if role in (TOOL, OBSERVATION) and isinstance(value, dict):
+        value = as_text(value)
+    if role == OBSERVATION:
+        if isinstance(value, str):
+            texts = value.split(tool_tags.RESULT_JOIN)
+            return [_turn(TOOL, Content([text]), dict(message), reading) for text in texts]
+        role = TOOL
+    content = read_content(value, reading, parts=is_parts)
+    for key in ("tool_calls", "function_call"):
+        if calls := message.pop(key, None):
+            reading.saw("trl" if _has_object_arguments(calls) else "openai")
+            content.calls += tools.read_calls(calls, key, jsontext.from_text)
+    if content.results and not (content.text or content.calls or content.thoughts):
+        return content.results
+    return [*content.results, _turn(role, content, message, reading)]
+
+
+def _has_object_arguments(calls: Any) -> bool:
+    call = calls[0] if isinstance(calls, list) else None
+    function = call.get("function") if isinstance(call, dict) else None
+    return isinstance(function, dict) and isinstance(function.get("arguments"), dict)
+
+
+def _read_round(item: dict[str, Any], name: str, reading: Reading) -> list[Turn]:
+    """ms-swift's `{"human", "assistant"}`."""
+    rest = {key.lower(): value for key, value in item.items()}
+    turns = []
+    for role, keys in _ROUND_KEYS:
+        if not rest.keys().isdisjoint(keys):
+            value = next((v for key in keys if (v := rest.pop(key, None)) is not None), None)
+            if value or role != SYSTEM:
+                turns.append(said(role, value, reading))
+    if not any(turn.role == USER and turn.content for turn in turns):
+        if rest.keys() & {"role", "from"} and item.keys().isdisjoint({"role", "from"}):
+            return _read_message(rest, name, reading)
+        keys_found = ", ".join(present(item)) or "none"
+        raise UnknownRole(
+            f"a turn in `{name}` has no role; its keys are {keys_found}."
+            " Name them with --map KEY=role --map KEY=content"
+        )
+    reading.saw("swift-sharegpt")
+    if extra := present(rest):
+        turns[-1] = turns[-1].changed(extra=extra)
+    return turns
+
+
+def _turn(role: str, content: Content, message: dict[str, Any], reading: Reading) -> Turn:
+    """What is left of `message` after its known keys is kept as the turn's extra keys."""
+    turn = Turn(role, content.text, None, tuple(content.calls), tuple(content.media))
+    if role == ASSISTANT:
+        thought = pop_first(message, "reasoning_content", "thinking", "reasoning")
+        _set_reasoning(turn, [*content.thoughts, *([as_text(thought)] if thought else ())])
+    elif content.calls or any(content.thoughts):
+        raise InvalidField(f"a {role} turn has tool calls or reasoning")
+    if role == TOOL:
+        call_id, name = message.pop("tool_call_id", None), message.pop("name", None)
+        turn.call_id, turn.tool_name = (str(tie) if tie else None for tie in (call_id, name))
+    turn.weight = _weight(role, message, reading)
+    if any(content.details):
+        message[IMAGE_DETAILS] = content.details
+    turn.extra = {key: value for key, value in message.items() if value not in ("", [])} or None
+    return turn
+
+
+def _set_reasoning(turn: Turn, thoughts: list[str]) -> None:
+    if thought := "\n".join(dict.fromkeys(filter(None, thoughts))):
+        inline, answer = reasoning.split(turn.text) or ("", turn.text)
+        if inline.strip() not in ("", thought.strip()):
+            raise ConflictingReasoning("`reasoning_content` differs from the reasoning in the text")
+        turn.reasoning, turn.content = thought, answer
+
+
+def _weight(role: str, message: dict[str, Any], reading: Reading) -> float | None:
+    weight = None
+    for key, dialect in (
+        ("weight", "openai"),
+        ("loss", "swift-messages"),
+        ("loss_scale", "swift-messages"),
+        ("loss_weight", "llamafactory-v1"),
+    ):
+        if key in message:
+            value = message.pop(key)
+            if not isinstance(value, int | float) or not 0 <= value < 1e9:
+                raise InvalidField(f"`{key}` must be a number from 0 up, not {excerpt(value)}")
+            reading.saw(dialect)
+            weight = float(value) * (1 if weight is None else weight)
+    return None if weight == (role == ASSISTANT) else weight
+
+
+def _joined(turns: list[Turn], reading: Reading) -> list[Turn]:
+    """An answer and the calls that follow it are one turn."""
+    joined: list[Turn] = []
+    for turn in turns:
+        last = joined[-1] if joined else None
+        only_calls = turn.calls and not (turn.content or turn.reasoning or turn.extra)
+        if last and only_calls and last.role == ASSISTANT and _may_join(last, turn):
+            joined[-1] = last.changed(calls=last.calls + turn.calls)
+        else:
+            joined.append(turn)
+    if any(turn.role == INSTRUCTION for turn in joined):
+        joined = _fold_instructions(joined, reading)
+    return tools.in_call_order(joined)
+
+
+def _may_join(last: Turn, turn: Turn) -> bool:
+    """In a run of calls, ms-swift reads only the first one's weight."""
+    return last.weight == turn.weight or (bool(last.calls) and turn.weight is None)
+
+
+def _fold_instructions(turns: list[Turn], reading: Reading) -> list[Turn]:
+    reading.warn(InstructionTurn("joined to the last prompt"))
+    texts = [turn.text for turn in turns if turn.role == INSTRUCTION]
+    prompts = [turn for turn in turns if turn.role == USER]
+    if not prompts:
+        return [turn.changed(role=USER) if turn.role == INSTRUCTION else turn for turn in turns]
+    folded = prompts[-1].changed(content="\n".join(filter(None, [*texts, prompts[-1].text])))
+    return [folded if turn is prompts[-1] else turn for turn in turns if turn.role != INSTRUCTION]

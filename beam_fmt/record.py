@@ -1,0 +1,126 @@
+"""The one model of a conversation, which every reader fills and every writer empties."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Raw, Struct
+
+SYSTEM, DEVELOPER, USER, ASSISTANT, TOOL = "system", "developer", "user", "assistant", "tool"
+
+MediaKind = Literal["image", "video", "audio"]
+MEDIA_KINDS: tuple[MediaKind, ...] = ("image", "video", "audio")
+
+Text = str | Raw
+"""A string, or a JSON string that nothing has needed to decode yet. Both encode to the same bytes.
+
+Undecoded text is valid UTF-8, has no optional escapes and does not start with white space.
+"""
+
+_decode_text = msgspec.json.Decoder(str).decode
+
+
+class Call(Struct, frozen=True, gc=False):
+    name: str
+    arguments: dict[str, Any]
+    id: str | None = None
+
+
+class Media(Struct, frozen=True, gc=False):
+    kind: MediaKind
+    reference: str | list[str]
+    """A path or URL. A video may be a list of frames."""
+
+
+class Turn(Struct, omit_defaults=True, gc=False):
+    """One message. With only a role and content, it encodes as a `messages` item."""
+
+    role: str
+    content: Text = ""
+    """Holds `<image>`, `<video>` or `<audio>` for each of `media`, and any inline reasoning."""
+    reasoning: str | None = None
+    calls: tuple[Call, ...] = ()
+    media: tuple[Media, ...] = ()
+    weight: float | None = None
+    """None is the default: 1 for the assistant, 0 for the others."""
+    call_id: str | None = None
+    tool_name: str | None = None
+    extra: dict[str, Any] | None = None
+    """Keys of the message that the product does not know."""
+
+    @property
+    def text(self) -> str:
+        content = self.content
+        return content if isinstance(content, str) else _decode_text(content)
+
+    @property
+    def is_system(self) -> bool:
+        return self.role in (SYSTEM, DEVELOPER)
+
+    def changed(self, **fields: Any) -> "Turn":
+        return msgspec.structs.replace(Turn(*msgspec.structs.astuple(self)), **fields)
+
+    def matches(self, other: "Turn") -> bool:
+        """Equality, whether or not the texts are decoded."""
+        return self.role == other.role and (
+            self.changed(content=self.text) == other.changed(content=other.text)
+        )
+
+
+class Prose(Turn, gc=False):
+    """A turn known to be only a role and some text without markup: most rules can skip it."""
+
+
+class Record(Struct, gc=False):
+    """A conversation. Steps never alter one: they make another with `outline.changed`."""
+
+    turns: list[Turn]
+    """For a preference pair, the prompt that both sides continue."""
+    columns: dict[str, Any] = {}
+    """The row's other columns, carried along."""
+    source: str = "messages"
+    """The format that it was read from."""
+    alpaca_input: str | None = None
+    """The end of the last prompt, if that came as an instruction and an input."""
+    outline: Any = None
+    """Its `Outline`, as `outline.surveyed` sets it."""
+    tools: list[dict[str, Any]] | None = None
+    """Definitions, each `{"name", "description", "parameters"}` without a wrapper."""
+    chosen: list[Turn] | None = None
+    rejected: list[Turn] | None = None
+    label: bool | None = None
+    """For KTO: whether the last answer is a good one."""
+
+    @property
+    def all_turns(self) -> list[Turn]:
+        return [*self.turns, *(self.chosen or ()), *(self.rejected or ())]
+
+    @property
+    def conversations(self) -> list[list[Turn]]:
+        """The whole conversation, or the two of a pair."""
+        if self.chosen is None or self.rejected is None:
+            return [self.turns]
+        return [self.turns + self.chosen, self.turns + self.rejected]
+
+    @property
+    def media(self) -> list[Media]:
+        return [item for turn in self.all_turns for item in turn.media]
+
+
+def answer_start(turns: list[Turn]) -> int:
+    """Where the assistant's closing turns begin; the length, if someone else speaks last."""
+    start = len(turns)
+    while start and turns[start - 1].role == ASSISTANT:
+        start -= 1
+    return start
+
+
+def split_shared(
+    chosen: list[Turn], rejected: list[Turn]
+) -> tuple[list[Turn], list[Turn], list[Turn]]:
+    """Two whole conversations as their prompt and what each adds to it."""
+    shared, most = 0, min(len(chosen), len(rejected)) - 1
+    while shared < most and chosen[shared].matches(rejected[shared]):
+        shared += 1
+    if shared and ASSISTANT in (chosen[shared].role, rejected[shared].role):
+        shared = answer_start(chosen[:shared])
+    return chosen[:shared], chosen[shared:], rejected[shared:]

@@ -1,0 +1,133 @@
+"""Rules on what the turns say."""
+
+import re
+
+from beam_fmt import jsontext, reasoning
+from beam_fmt.formats import Format
+from beam_fmt.meaning import plain_turn
+from beam_fmt.outline import Outline, turn_traits
+from beam_fmt.record import ASSISTANT, TOOL, USER, Record, Turn
+from beam_fmt.rules.rule import Rule
+
+
+def _is_empty(turn: Turn) -> bool:
+    return not turn.calls and "blank" in turn_traits(turn)
+
+
+class EmptyAnswer(Rule):
+    """The last answer is empty, null or only reasoning, and calls no tool.
+
+    Training on it would teach the model to say nothing. A row with no answer key at all is a
+    prompt, and is not affected.
+
+    Fix: supply the answer, or remove the key to keep the row as a prompt.
+    """
+
+    otherwise = "rejected"
+    needs = frozenset({"blank"})
+
+    @classmethod
+    def in_record(cls, record: Record, target: Format) -> str | None:
+        for turns in record.conversations:
+            if turns and turns[-1].role == ASSISTANT and _is_empty(turns[-1]):
+                return "the last answer is empty"
+        return None
+
+
+class EmptyPrompt(Rule):
+    """Every turn of the user's is empty.
+
+    Fix: supply the prompt, or name its column with --map.
+    """
+
+    otherwise = "rejected"
+    needs = frozenset({"blank"})
+
+    @classmethod
+    def in_record(cls, record: Record, target: Format) -> str | None:
+        prompts = [turn for turn in record.all_turns if turn.role == USER]
+        return "the prompt is empty" if prompts and all(map(_is_empty, prompts)) else None
+
+
+class EmptyTurn(Rule):
+    """A prompt or an answer in the middle of the conversation is empty.
+
+    Fix: fill it in, or remove its round.
+    """
+
+    otherwise = "warning"
+    needs = frozenset({"blank"})
+
+    @classmethod
+    def in_record(cls, record: Record, target: Format) -> str | None:
+        for number, turn in enumerate(record.all_turns, 1):
+            if turn.role != TOOL and not turn.is_system and _is_empty(turn):
+                return f"turn {number} is empty"
+        return None
+
+
+class UnclosedReasoning(Rule):
+    """An answer opens its reasoning and never closes it. The generation was probably cut short.
+
+    Fix: generate the answer again with a higher limit, or remove the row.
+    """
+
+    otherwise = "warning"
+
+    @classmethod
+    def in_outline(cls, outline: Outline, target: Format) -> str | None:
+        if "unclosed-reasoning" in outline.traits:
+            return f"{reasoning.THINK} or a thought marker is never closed"
+        return None
+
+
+class EqualSides(Rule):
+    """The chosen and the rejected answer are the same, so the pair teaches nothing.
+
+    Fix: remove the row.
+    """
+
+    otherwise = "warning"
+    needs = frozenset({"preference"})
+
+    @classmethod
+    def in_record(cls, record: Record, target: Format) -> str | None:
+        chosen, rejected = (
+            jsontext.encode_sorted([plain_turn(turn) for turn in side or ()])
+            for side in (record.chosen, record.rejected)
+        )
+        return "`chosen` and `rejected` are the same" if chosen == rejected else None
+
+
+class ReservedWord(Rule):
+    """The text has a word that Bedrock reserves, such as `User:` or `[EOS]`, and fails the file.
+
+    Fix: reword the text.
+    """
+
+    _WORDS = re.compile(r"(?:System|User|Bot|Assistant|SYSTEM|USER|BOT|ASSISTANT|Thought):$")
+
+    @classmethod
+    def in_record(cls, record: Record, target: Format) -> str | None:
+        # Searching for the colon first is many times as fast as a pattern of nine words.
+        text = "\n".join(turn.text + (turn.reasoning or "") for turn in record.all_turns)
+        for piece in text.split(":")[:-1]:
+            if found := cls._WORDS.search(piece[-9:] + ":"):
+                return f"the text has {found[0]!r}"
+        return "the text has '[EOS]'" if "[EOS]" in text else None
+
+
+class NoGroundTruth(Rule):
+    """verl needs a `data_source` and a `reward_model.ground_truth` to score each prompt.
+
+    Fix: name them with `--data-source NAME` and `--ground-truth COLUMN`.
+    """
+
+    @classmethod
+    def in_record(cls, record: Record, target: Format) -> str | None:
+        reward = record.columns.get("reward_model")
+        if not (isinstance(reward, dict) and reward.get("ground_truth") is not None):
+            return "there is no ground truth; name its column with --ground-truth"
+        if not record.columns.get("data_source"):
+            return "there is no `data_source`; give one with --data-source"
+        return None

@@ -1,0 +1,45 @@
+"""A rule is a problem that knows how to look for itself in a record."""
+
+from collections.abc import Set
+from typing import ClassVar
+
+from beam_fmt.formats import Format
+from beam_fmt.outline import Outline, Trait
+from beam_fmt.problems import Outcome, Problem
+from beam_fmt.record import Record
+
+RULES: list[type["Rule"]] = []
+
+
+class Rule(Problem, abstract=True):
+    """Override `in_outline` if the order and traits of the turns decide, else `in_record`.
+
+    Either returns what is wrong, or None. A target that lists the code in its `refuses` rejects the
+    row. For any other, `otherwise` says what happens.
+    """
+
+    otherwise: ClassVar[Outcome | None] = None
+    needs: ClassVar[Set[Trait]] = frozenset()
+    """`in_record` runs only on records with one of these traits. Empty: on all."""
+
+    def __init_subclass__(cls, *, abstract: bool = False) -> None:
+        super().__init_subclass__(abstract=abstract)
+        if not abstract:
+            RULES.append(cls)
+
+    @classmethod
+    def outcome_for(cls, target: Format) -> Outcome | None:
+        return "rejected" if cls.code in target.refuses else cls.otherwise
+
+    @classmethod
+    def in_outline(cls, outline: Outline, target: Format) -> str | None:
+        return None
+
+    @classmethod
+    def in_record(cls, record: Record, target: Format) -> str | None:
+        return None
+
+    @classmethod
+    def reads_records_like(cls, outline: Outline) -> bool:
+        overridden = "in_record" in vars(cls)
+        return overridden and not (cls.needs and outline.traits.isdisjoint(cls.needs))

@@ -1,0 +1,155 @@
+"""Rules on tool definitions, calls and results."""
+
+from collections.abc import Iterator
+
+from beam_fmt.formats import Format, tool_tags
+from beam_fmt.formats.tools import results_after
+from beam_fmt.meaning import with_properties
+from beam_fmt.problems import excerpt
+from beam_fmt.record import TOOL, USER, Record, Turn
+from beam_fmt.rules.rule import Rule
+
+
+def _exchanges(record: Record) -> Iterator[tuple[Turn, list[Turn], bool]]:
+    """Each calling turn, its results, and whether the conversation goes on after them."""
+    for turns in record.conversations:
+        for start, turn in enumerate(turns, 1):
+            if turn.calls:
+                results = results_after(turns, start)
+                yield turn, results, start + len(results) < len(turns)
+
+
+class UndeclaredTool(Rule):
+    """A call names a tool that is not among the row's definitions.
+
+    Fix: add the definition, or correct the name.
+    """
+
+    otherwise = "warning"
+    needs = frozenset({"calls"})
+
+    @classmethod
+    def in_record(cls, record: Record, target: Format) -> str | None:
+        declared = {tool["name"] for tool in record.tools or ()}
+        for turn in record.all_turns if declared else ():
+            for call in turn.calls:
+                if call.name not in declared:
+                    return f"{excerpt(call.name)} is called, but is not in `tools`"
+        return None
+
+
+class CallsWithoutTools(Rule):
+    """The row calls a tool but defines none, so the model is never shown what it may call.
+
+    Fix: add `tools`, unless the system prompt describes them.
+    """
+
+    otherwise = "warning"
+    needs = frozenset({"calls"})
+
+    @classmethod
+    def in_record(cls, record: Record, target: Format) -> str | None:
+        called = not record.tools and any(turn.calls for turn in record.all_turns)
+        return "there are calls but no `tools`" if called else None
+
+
+class StrayResult(Rule):
+    """A turn has more results than calls, or a result names a call that was not made.
+
+    Fix: correct its `tool_call_id`, or remove the result.
+    """
+
+    otherwise = "warning"
+    needs = frozenset({"calls"})
+
+    @classmethod
+    def in_record(cls, record: Record, target: Format) -> str | None:
+        for turn, results, _ in _exchanges(record):
+            if len(results) > len(turn.calls):
+                return f"{len(results)} results follow {len(turn.calls)} calls"
+            ids = [call.id for call in turn.calls]
+            for result in results if all(ids) else ():
+                if result.call_id:
+                    if result.call_id not in ids:
+                        return f"`tool_call_id` {excerpt(result.call_id)} names no open call"
+                    ids.remove(result.call_id)
+        return None
+
+
+class MissingResult(Rule):
+    """The conversation goes on although a call has no result of its own.
+
+    Services tie each result to a call. Other formats tie them by order, so there a call may be left
+    unanswered only after those that are answered.
+
+    Fix: give each call its own result turn.
+    """
+
+    needs = frozenset({"calls"})
+
+    @classmethod
+    def in_record(cls, record: Record, target: Format) -> str | None:
+        for turn, results, goes_on in _exchanges(record):
+            if goes_on and len(results) < len(turn.calls):
+                return f"{len(turn.calls)} calls have {len(results)} results"
+        return None
+
+
+class SkippedCall(Rule):
+    """A later call is answered and an earlier one is not. The target ties results by order alone.
+
+    Fix: give each call its own result turn.
+    """
+
+    needs = frozenset({"calls"})
+
+    @classmethod
+    def in_record(cls, record: Record, target: Format) -> str | None:
+        for turn, results, _ in _exchanges(record):
+            for call, result in zip(turn.calls, results, strict=False):
+                if call.id and result.call_id and call.id != result.call_id:
+                    return f"{excerpt(call.name)} has no result, but a later call has"
+        return None
+
+
+class ToolWithoutProperties(Rule):
+    """A tool's `parameters` is not a JSON Schema with `properties`, which stops LLaMA-Factory.
+
+    Fix: write `{"type": "object", "properties": {...}}`.
+    """
+
+    needs = frozenset({"tools"})
+
+    @classmethod
+    def in_record(cls, record: Record, target: Format) -> str | None:
+        for tool in record.tools or ():
+            parameters = with_properties(tool)["parameters"]
+            if not (
+                isinstance(parameters, dict) and isinstance(parameters.get("properties"), dict)
+            ):
+                return f"`parameters` of {excerpt(tool['name'])} has no `properties`"
+        return None
+
+
+class LiteralToolTag(Rule):
+    """Ordinary text has a tag that the target's consumer would take for a call or a result.
+
+    Fix: if it is meant as one, use --tool-tags. Otherwise choose a format with real calls.
+    """
+
+    needs = frozenset({"tool-tags"})
+
+    @classmethod
+    def in_record(cls, record: Record, target: Format) -> str | None:
+        parses_all = target.name == "hermes"
+        for number, turn in enumerate(record.all_turns, 1):
+            if turn.role == TOOL:
+                clash = not parses_all and tool_tags.RESULT_JOIN in turn.text
+            elif turn.calls or (parses_all and record.tools):
+                tag = "</tool_response>" if turn.role == USER else "</tool_call>"
+                clash = not turn.is_system and tag in turn.text
+            else:
+                clash = False
+            if clash:
+                return f"the text of turn {number} has a tool tag"
+        return None

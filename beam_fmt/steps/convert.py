@@ -1,0 +1,102 @@
+"""Records to a target's rows."""
+
+from collections.abc import Iterable
+from itertools import chain
+from operator import attrgetter
+
+from beam_fmt.batch import Batch, Step
+from beam_fmt.formats import Format, find_target
+from beam_fmt.jsontext import Row
+from beam_fmt.record import Record
+from beam_fmt.steps.validate import TargetOptions, Validate
+from beam_fmt.tally import Tally
+
+_MOST_NAMES = 200
+
+
+class Write(Step):
+    """Takes records that passed `Validate` for the same target."""
+
+    ends_pass = True
+
+    def __init__(self, target: str) -> None:
+        self.target = find_target(target).name
+
+    def __call__(self, batch: Batch) -> Batch:
+        target = find_target(self.target)
+        assert target.write
+        records: list[Record] = batch.items
+        written = batch.map(target.write)
+        columns = list(map(attrgetter("columns"), records))
+        names = set(chain.from_iterable(columns))
+        if target.carry is None:
+            _note(batch.tally, "columns-dropped", names - target.takes)
+        elif names:
+            if not names.isdisjoint({*target.reserved, "label"}) or _may_fold(names, target):
+                columns = [_stepping_aside(r, target, batch.tally) for r in records]
+            carried = columns if target.carry is dict else [c and target.carry(c) for c in columns]
+            for row, extra in zip(written.items, carried, strict=True):
+                row |= extra
+        if "turn-keys" not in target.holds:
+            detailed = (r for r in records if "turn-keys" in r.outline.traits)
+            keys = {key for r in detailed for turn in r.all_turns for key in turn.extra or ()}
+            _note(batch.tally, "columns-dropped", {f"{k} (in turns)" for k in keys - target.takes})
+        return written
+
+    def notes(self, tally: Tally) -> Iterable[str]:
+        if names := tally.counts.get("columns-dropped"):
+            yield f"{self.target} has no room for, and leaves out, the columns {_listed(names)}."
+        if names := tally.counts.get("columns-moved"):
+            yield (
+                f"These columns would mean something else in {self.target}, so they moved under"
+                f" `metadata`: {_listed(names)}."
+            )
+
+
+class Convert(Step):
+    """`Write`, for records from anywhere: it rejects those that the target cannot hold."""
+
+    ends_pass = True
+
+    def __init__(self, target: str, options: TargetOptions | None = None) -> None:
+        self.validate, self.write = Validate(target, options, warn=False), Write(target)
+
+    def __call__(self, batch: Batch) -> Batch:
+        return self.write(self.validate(batch))
+
+    def notes(self, tally: Tally) -> Iterable[str]:
+        return [*self.validate.notes(tally), *self.write.notes(tally)]
+
+
+def _may_fold(names: set[str], target: Format) -> bool:
+    """Readers take known names in any letter case."""
+    return any(name.lower() in target.reserved for name in names)
+
+
+def _stepping_aside(record: Record, target: Format, tally: Tally) -> Row:
+    columns = record.columns
+    clashing = {
+        name for name in columns if name in target.reserved or name.lower() in target.reserved
+    }
+    if record.label is not None and "label" in columns:
+        clashing.add("label")
+    if not clashing or target.carry is not dict:
+        return columns
+    _note(tally, "columns-moved", clashing)
+    metadata = columns.get("metadata")
+    if isinstance(metadata, dict) and clashing.isdisjoint(metadata):
+        moved = dict(metadata)
+    else:
+        moved = {} if metadata is None else {"metadata": metadata}
+    moved |= {name: value for name, value in columns.items() if name in clashing}
+    return {**{k: v for k, v in columns.items() if k not in clashing}, "metadata": moved}
+
+
+def _note(tally: Tally, topic: str, names: Iterable[str]) -> None:
+    if len(tally.counts.get(topic, ())) < _MOST_NAMES:
+        tally.count_each(topic, dict.fromkeys(sorted(names)[:_MOST_NAMES], 1))
+
+
+def _listed(names: Iterable[str]) -> str:
+    ordered = sorted(names)
+    return ", ".join(ordered[:12]) + (", …" if len(ordered) > 12 else "")

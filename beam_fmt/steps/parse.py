@@ -1,0 +1,105 @@
+"""Rows to records."""
+
+from collections.abc import Callable
+from itertools import chain
+from operator import attrgetter
+from typing import Any, Literal
+
+from beam_fmt import jsontext
+from beam_fmt.batch import Batch, Step
+from beam_fmt.feature import Context, Feature
+from beam_fmt.formats import find_format
+from beam_fmt.formats.reading import ROLES, SPEAKERS, Reading
+from beam_fmt.formats.recognise import Recogniser
+from beam_fmt.formats.turns import thawed
+from beam_fmt.jsontext import Row
+from beam_fmt.options import option, parse_pairs
+from beam_fmt.problems import UsageError, nearest
+from beam_fmt.record import Record
+from beam_fmt.renaming import Renamer
+
+
+class ParseOptions(Feature):
+    """Recognising rows."""
+
+    from_: str | None = option(
+        default=None, metavar="FORMAT", help="Read every row as this format, and recognise none."
+    )
+    map: tuple[str, ...] = option(
+        default=(),
+        metavar="COLUMN=FIELD",
+        help="Rename a column or a key in turns, such as q=instruction, who=role or qa.a=output.",
+    )
+    role: tuple[str, ...] = option(
+        default=(), metavar="NAME=ROLE", help="Say what a private role is, such as customer=user."
+    )
+    answer_as: Literal["response", "reference"] | None = option(
+        default=None,
+        help="Whether an `answer` is a response to train on, or a reference that is only carried.",
+    )
+    ground_truth: str | None = option(
+        default=None,
+        metavar="COLUMN",
+        help="The column that becomes verl's `reward_model.ground_truth`, and not a turn.",
+    )
+
+    def steps(self, context: Context) -> list[Step]:
+        return [Parse(self)]
+
+
+class Parse(Step):
+    """Recognises each row's format and reads it. It takes the rows apart."""
+
+    def __init__(self, options: ParseOptions | None = None) -> None:
+        self.options = options = options or ParseOptions()
+        self.forced = options.from_ and find_format(options.from_).name
+        self.renames = parse_pairs("map", options.map)
+        self.roles, self.speakers = dict(ROLES), dict(SPEAKERS)
+        for name, role in parse_pairs("role", options.role).items():
+            if role not in ROLES:
+                raise UsageError(f"--role cannot name {role!r}. {nearest(role, ROLES)}")
+            for spelling in (name, name.strip().lower()):
+                self.roles[spelling] = ROLES[role]
+                self.speakers.pop(spelling, None)
+                if role in SPEAKERS:
+                    self.speakers[spelling] = SPEAKERS[role]
+
+    @property
+    def reads_lazy_turns(self) -> bool:
+        return not self.renames
+
+    def __call__(self, batch: Batch) -> Batch:
+        read = self._reader(batch)
+        parsed = batch.map(read)
+        carried = chain.from_iterable(map(dict.values, map(attrgetter("columns"), parsed.items)))
+        if list in set(map(type, carried)):
+            _thaw_columns(parsed)
+        parsed.tally.count_each("formats", map(attrgetter("source"), parsed.items))
+        return parsed
+
+    def _reader(self, batch: Batch) -> Callable[[Row], Record]:
+        options = self.options
+        reading = Reading(batch.warn, self.roles, self.speakers, self.forced, options.answer_as)
+        read = Recogniser(reading, self.forced and find_format(self.forced).family).read
+        if not (self.renames or options.ground_truth):
+            return read
+        rename = Renamer(self.renames)
+
+        def read_renamed(row: Row) -> Record:
+            row = rename(row)
+            truth = row.pop(options.ground_truth, None) if options.ground_truth else None
+            record = read(row)
+            if truth is not None:
+                record.columns["reward_model"] = {"style": "rule", "ground_truth": thawed(truth)}
+            return record
+
+        return read_renamed
+
+
+def _thaw_columns(batch: Batch) -> None:
+    """A carried list that looked like turns was left undecoded, and its keys may be reordered."""
+    for index, record in enumerate(batch.items):
+        for name, value in record.columns.items():
+            if (plain := thawed(value)) is not value:
+                row: Any = jsontext.decode(batch.originals[index])
+                record.columns[name] = row.get(name, plain)

@@ -1,0 +1,187 @@
+"""Records to records that a target can hold."""
+
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Literal
+
+from beam_fmt import reasoning
+from beam_fmt.batch import Batch, Step
+from beam_fmt.feature import Context, Feature
+from beam_fmt.formats import Format, find_target
+from beam_fmt.options import option, split_commas
+from beam_fmt.outline import ByOutline, Outline, with_each_turn
+from beam_fmt.problems import UsageError, nearest
+from beam_fmt.record import Record
+from beam_fmt.rules import RULES, Rule
+from beam_fmt.rules.losses import LOSSES, CannotHoldWeights
+from beam_fmt.rules.weights import WeightRule
+from beam_fmt.steps.layout import OneLayout
+from beam_fmt.tally import Tally
+
+DAMAGED_INPUT = "damaged-input"
+LOSS_KINDS = (*LOSSES, DAMAGED_INPUT)
+
+_SPELLED_AS = {
+    "drop": "dropped",
+    "field": "moved to a field of its own",
+    "markers": "rewritten with EasyDistill's markers",
+    "huawei": "rewritten as Huawei's <think> block",
+}
+
+
+class TargetOptions(Feature):
+    """Fitting rows to the target."""
+
+    allow_loss: tuple[str, ...] = option(
+        default=(),
+        metavar="KIND,...",
+        help=f"Keep rows that the target cannot hold whole, without: {', '.join(LOSS_KINDS)}.",
+    )
+    reasoning: Literal["auto", "keep", "inline", "field", "markers", "drop"] = option(
+        default="auto", help="How to spell reasoning. auto: as the target's consumer expects."
+    )
+
+    def __post_init__(self) -> None:
+        for kind in self.losses:
+            if kind not in LOSS_KINDS:
+                raise UsageError(f"--allow-loss cannot be {kind!r}. {nearest(kind, LOSS_KINDS)}")
+
+    @property
+    def losses(self) -> list[str]:
+        return split_commas(self.allow_loss)
+
+    def steps(self, context: Context) -> list[Step]:
+        name = context.target.name
+        return [Validate(name, self), *([OneLayout(name)] if context.target.layout else ())]
+
+
+@dataclass(frozen=True, slots=True)
+class _Plan:
+    """What to do with each record of one outline."""
+
+    respell: bool
+    losses: list[str]
+    checks: list[tuple[type[Rule], str | None, bool]]
+    """A rule, what it found in the outline (None: it reads the record), and whether it rejects."""
+
+
+class Validate(Step):
+    """Respells reasoning, removes the allowed losses, then checks every rule that applies."""
+
+    def __init__(
+        self, target: str = "messages", options: TargetOptions | None = None, *, warn: bool = True
+    ) -> None:
+        options = options or TargetOptions()
+        self.target = find_target(target).name
+        self.spelling = _spelling(options.reasoning, find_target(target))
+        self.losses = options.losses
+        self.warn = warn
+
+    def __call__(self, batch: Batch) -> Batch:
+        plans = _PLANS.get((self.target, self.spelling, self.warn, *self.losses)) or self._plans()
+        outlines = Counter(map(attrgetter("outline"), batch.items))
+        if any(plans[outline] for outline in outlines):
+            batch = batch.map(self._checker(batch, plans))
+            outlines = Counter(map(attrgetter("outline"), batch.items))
+        for outline, rows in outlines.items() if self.warn else ():
+            batch.tally.count("tasks", outline.task, rows)
+            batch.tally.count("turns", str(len(outline.orders[0])), rows)
+            for trait in outline.traits:
+                batch.tally.count("traits", trait, rows)
+        return batch
+
+    def _plans(self) -> ByOutline[_Plan | None]:
+        key = (self.target, self.spelling, self.warn, *self.losses)
+        return _PLANS.setdefault(key, ByOutline(self._plan))
+
+    def _plan(self, outline: Outline) -> _Plan | None:
+        target = find_target(self.target)
+        has_reasoning = not outline.traits.isdisjoint(("reasoning", "inline-reasoning"))
+        losses = [
+            k for k, loss in LOSSES.items() if k in self.losses and loss.applies(outline, target)
+        ]
+        checks: list[tuple[type[Rule], str | None, bool]] = []
+        for rule in RULES:
+            outcome = rule.outcome_for(target)
+            if outcome == "rejected" or (outcome and self.warn):
+                found = rule.in_outline(outline, target)
+                if found or rule.reads_records_like(outline):
+                    checks.append((rule, found, outcome == "rejected"))
+        respell = has_reasoning and self.spelling != "keep"
+        return _Plan(respell, losses, checks) if respell or losses or checks else None
+
+    def _checker(self, batch: Batch, plans: ByOutline[_Plan | None]) -> Callable[[Record], Record]:
+        target = find_target(self.target)
+
+        def check(record: Record) -> Record:
+            plan = plans[record.outline]
+            if plan is None:
+                return record
+            changes = []
+            if plan.respell and (respelled := _respelled(record, self.spelling)) is not record:
+                record, plan = respelled, plans[respelled.outline]
+                changes.append("respelled")
+            while plan and plan.losses:
+                changes.append(plan.losses[0])
+                record = LOSSES[plan.losses[0]].remove(record)
+                plan = plans[record.outline]
+            warnings = []
+            for rule, found, rejects in plan.checks if plan else ():
+                if not (message := found or rule.in_record(record, target)):
+                    continue
+                if not rejects:
+                    warnings.append(rule(message))
+                elif issubclass(rule, WeightRule) and "weights" in self.losses:
+                    if "weights" not in changes:
+                        changes.append("weights")
+                        record = CannotHoldWeights.remove(record)
+                else:
+                    raise rule(message)
+            for warning in warnings:
+                batch.warn(warning)
+            for change in changes:
+                batch.tally.count("changes", change)
+            return record
+
+        return check
+
+    def notes(self, tally: Tally) -> Iterable[str]:
+        for change, rows in sorted(tally.counts.get("changes", {}).items()):
+            amount = f"{rows:,} row{'s' * (rows != 1)}"
+            if change == "respelled":
+                done = _SPELLED_AS.get(self.spelling, "rewritten as a <think> block")
+                yield f"Reasoning was {done} in {amount}."
+            else:
+                yield f"--allow-loss {change} took something from {amount}."
+
+
+# Shared by all the copies of a step that a worker unpickles.
+_PLANS: dict[tuple[object, ...], ByOutline[_Plan | None]] = {}
+
+
+def _spelling(asked: str, target: Format) -> reasoning.Spelling:
+    has_field = "reasoning" in target.holds
+    inline = target.reasoning if target.reasoning in ("llama-factory", "huawei") else "inline"
+    if asked == "field" and not has_field:
+        raise UsageError(f"{target.name} has no reasoning field. Use --reasoning inline or drop.")
+    spellings: dict[str, reasoning.Spelling] = {
+        "auto": target.reasoning,
+        "keep": "keep" if has_field or target.reasoning == "keep" else "keep-inline",
+        "inline": inline,
+        "field": "field",
+        "markers": "markers",
+        "drop": "drop",
+    }
+    return spellings[asked]
+
+
+def _respelled(record: Record, spelling: reasoning.Spelling) -> Record:
+    turns = record.all_turns
+    new = [reasoning.respell(turn, spelling) for turn in turns]
+    if all(map(operator.is_, new, turns)):
+        return record
+    remaining = iter(new)
+    return with_each_turn(record, lambda _: next(remaining))

@@ -1,0 +1,43 @@
+"""Counts and examples, gathered batch by batch and merged in any order to the same result."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+
+EXAMPLES = 3
+
+
+class Tally(msgspec.Struct):
+    counts: dict[str, dict[str, int]] = {}
+    """By topic (such as "formats"), then by name."""
+    samples: dict[str, list[tuple[int, Any]]] = {}
+    """By topic, the few `(rank, JSON value)` of lowest rank. A position makes a good rank."""
+    limits: dict[str, int] = {}
+
+    def count(self, topic: str, name: str, amount: int = 1) -> None:
+        names = self.counts.setdefault(topic, {})
+        names[name] = names.get(name, 0) + amount
+
+    def count_each(self, topic: str, names: Iterable[str] | Mapping[str, int]) -> None:
+        for name, amount in Counter(names).items():
+            self.count(topic, name, amount)
+
+    def wants(self, topic: str, rank: int) -> bool:
+        """Whether `sample` would keep this rank, for values that are costly to make."""
+        kept = self.samples.get(topic)
+        return not kept or len(kept) < self.limits[topic] or rank < kept[-1][0]
+
+    def sample(self, topic: str, rank: int, value: Any, limit: int = EXAMPLES) -> None:
+        if self.wants(topic, rank):
+            self.limits[topic] = limit
+            kept = [*self.samples.get(topic, ()), (rank, value)]
+            self.samples[topic] = sorted(kept, key=lambda sample: sample[0])[:limit]
+
+    def merge(self, other: "Tally") -> None:
+        for topic, names in other.counts.items():
+            self.count_each(topic, names)
+        for topic, samples in other.samples.items():
+            for rank, value in samples:
+                self.sample(topic, rank, value, other.limits[topic])

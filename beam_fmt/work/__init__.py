@@ -1,0 +1,1 @@
+"""The tasks of a job, as plain functions: blocks, spill, selection, plan, assembly and commit."""

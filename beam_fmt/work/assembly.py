@@ -1,0 +1,159 @@
+"""From spilled pieces to the files of the output, still in staging."""
+
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, BinaryIO, cast
+
+import xxhash
+
+from beam_fmt.containers import Schema, write_shard
+from beam_fmt.work import pool
+from beam_fmt.work.accounts import Counts, count_rows, find_failure
+from beam_fmt.work.drops import FOLDERS, side_output
+from beam_fmt.work.job import Job
+from beam_fmt.work.passes import LOADER_SAMPLE, load_locator, save_spans
+from beam_fmt.work.pieces import DropFile, Ledger, Piece, read_lines
+from beam_fmt.work.sharding import Shard, plan_shards
+
+_SIDE_FILE_SIZE = 32 * 2**20
+
+
+@dataclass(frozen=True)
+class SideFile:
+    name: str
+    sources: list[DropFile]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What the passes found, for the report."""
+
+    counts: Counts
+    by_file: dict[str, Counts]
+    ledger: Ledger
+    schema: Schema
+    late_fields: set[str]
+    """Fields that a loader would not see at the start of every shard."""
+    failure: str | None
+
+
+@dataclass(frozen=True)
+class Staged:
+    """A finished file that waits for the commit."""
+
+    name: str
+    path: str
+    rows: int
+    size: int = 0
+    checksum: str = ""
+    """Only shards have one."""
+    split: str = ""
+
+
+Task = Shard | SideFile | Findings
+
+
+def plan_output(job: Job, pieces: Iterable[Piece]) -> list[Task]:
+    ordered = sorted(pieces, key=lambda piece: piece.number)
+    ledger, schema = Ledger(), Schema()
+    for piece in ordered:
+        ledger.merge(piece.ledger)
+        if piece.rows:
+            schema.merge(piece.schema)
+    ledger.spans.sort(key=lambda span: span.start)
+    ledger.damaged = sorted(set(ledger.damaged))
+    save_spans(job, ledger.spans)
+    counts, by_file = count_rows(job, ordered, ledger)
+    failure = find_failure(job, counts, ledger)
+    shards = plan_shards(job, ordered, schema) if job.writes_data and not failure else []
+    late = {field for shard in shards for field in schema.fields() - _early_fields(shard)}
+    pool.expect("Writing", sum(piece.size for piece in ordered) if shards else 0)
+    findings = Findings(counts, by_file, ledger, schema, late, failure)
+    return [findings, *shards, *_plan_side_files(ledger.drop_files)]
+
+
+def _early_fields(shard: Shard) -> set[str]:
+    fields: set[str] = set()
+    size = 0
+    for piece, start, end in shard.stretches:
+        size += piece.size * (end - start) // piece.rows
+        if size > LOADER_SAMPLE and fields:
+            break
+        fields |= piece.early_fields
+    return fields
+
+
+def _plan_side_files(files: list[DropFile]) -> Iterator[SideFile]:
+    for outcome, folder in FOLDERS.items():
+        groups: list[list[DropFile]] = []
+        room = 0
+        for file in sorted((f for f in files if f.outcome == outcome), key=lambda f: f.path):
+            if room <= 0:
+                groups.append([])
+                room = _SIDE_FILE_SIZE
+            groups[-1].append(file)
+            room -= file.size
+        for number, group in enumerate(groups):
+            yield SideFile(f"{folder}/part-{number:05}-of-{len(groups):05}.jsonl", group)
+
+
+def assemble(job: Job, task: Task) -> list[Staged | Findings]:
+    if isinstance(task, Findings):
+        return [task]
+    path = f"{job.staging}/files/{task.name.replace('/', '-').lstrip('.')}"
+    if isinstance(task, SideFile):
+        with job.store.create(path) as file:
+            file.writelines(side_output(job, task.sources, load_locator(job)))
+        return [Staged(task.name, path, sum(source.rows for source in task.sources))]
+    rows = sum(end - start for _, start, end in task.stretches)
+    return [Staged(task.name, path, rows, *_write_shard(job, task, path, rows), task.split)]
+
+
+def _write_shard(job: Job, shard: Shard, path: str, rows: int) -> tuple[int, str]:
+    output, first = job.output, shard.stretches[0][0]
+    assert output.container
+    is_plain = output.container == "jsonl" and not output.compression
+    if is_plain and first.checksum and len(shard.stretches) == 1 and rows == first.rows:
+        job.store.copy(first.spill(first.number), path)
+        pool.advance("Writing", first.size)
+        return first.size, first.checksum
+
+    def chunks() -> Iterator[bytes]:
+        for piece, start, end in shard.stretches:
+            for chunk in read_lines(job, piece, start, end):
+                yield chunk
+                pool.advance("Writing", len(chunk))
+
+    embeds = any(step.embeds_images for step in job.passes[-1])
+    with job.store.create(path) as file:
+        sink = _Checksummed(file)
+        write_shard(
+            cast(BinaryIO, sink),
+            chunks(),
+            output.container,
+            output.compression,
+            shard.schema,
+            embed_images=embeds,
+        )
+    return sink.size, sink.hash.hexdigest()
+
+
+class _Checksummed(io.RawIOBase):
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.hash = xxhash.xxh3_128()
+        self.size = 0
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self.size
+
+    def write(self, data: Any) -> int:
+        self._file.write(data)
+        self.hash.update(data)
+        written = memoryview(data).nbytes
+        self.size += written
+        return written

@@ -1,0 +1,208 @@
+"""One pass over some rows: read them, run the steps, and spill what comes out."""
+
+import contextlib
+import functools
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+import xxhash
+
+from beam_fmt import jsontext
+from beam_fmt.batch import Batch, Origin, Step, run_steps
+from beam_fmt.decoding import decode_rows
+from beam_fmt.work import pool
+from beam_fmt.work.drops import DropWriter
+from beam_fmt.work.inputs import Block
+from beam_fmt.work.job import Job
+from beam_fmt.work.pieces import (
+    PIECE_BITS,
+    Ledger,
+    Piece,
+    line_lengths,
+    load_index,
+    read_rows,
+    rows_of,
+    save_index,
+    windows,
+)
+from beam_fmt.work.positions import Locator, Span
+from beam_fmt.work.reading import BlockReader
+
+_PIECE_SIZE = 128 * 2**20
+_BATCH_SIZE = 256 * 1024
+LOADER_SAMPLE = 10 * 2**20
+"""`datasets` takes a JSONL file's schema from about this much of its start."""
+
+
+def process_block(job: Job, block: Block) -> list[Piece]:
+    """The first pass. A block that an earlier attempt finished is not done again."""
+    steps = job.passes[0]
+    if done := _finished(job, 0, block.number):
+        pool.advance("Reading", sum(part.size for _, part in block.parts))
+        return done
+    reader = BlockReader(block, job.read, lazy=bool(steps) and steps[0].reads_lazy_turns)
+    return run_pass(
+        job, 0, block.number, reader, Ledger(spans=reader.spans, damaged=reader.damaged)
+    )
+
+
+def process_piece(job: Job, number: int, numbered: tuple[int, Piece, int]) -> list[Piece]:
+    """A later pass, on one of what `number_pieces` gives."""
+    place, piece, first_row = numbered
+    batches = _batches_of(job, job.passes[number], piece, first_row)
+    ledger = Ledger()
+    ledger.merge(piece.ledger)
+    return _finished(job, number, place) or run_pass(job, number, place, batches, ledger)
+
+
+def number_pieces(job: Job, pieces: Iterable[Piece]) -> list[tuple[int, Piece, int]]:
+    """Each piece, with its place and the number of rows before it."""
+    ordered = sorted(pieces, key=lambda piece: piece.number)
+    save_spans(job, [span for piece in ordered for span in piece.ledger.spans])
+    ends = np.cumsum([piece.rows for piece in ordered]).tolist()
+    return [(place, piece, ends[place] - piece.rows) for place, piece in enumerate(ordered)]
+
+
+def save_spans(job: Job, spans: list[Span]) -> None:
+    job.store.write(f"{job.staging}/spans.json", jsontext.encode(spans))
+
+
+def load_locator(job: Job) -> Locator:
+    return _locator(job.store.read(f"{job.staging}/spans.json"))
+
+
+@functools.lru_cache(1)
+def _locator(spans: bytes) -> Locator:
+    return Locator(msgspec.json.decode(spans, type=list[Span]))
+
+
+def _folder(job: Job, number: int) -> str:
+    return f"{job.staging}/pass-{number:02}"
+
+
+def _finished(job: Job, number: int, block: int) -> list[Piece]:
+    marker = f"{_folder(job, number)}/{block}.done"
+    if job.store.stat(marker) is None:
+        return []
+    try:
+        pieces = msgspec.json.decode(job.store.read(marker), type=list[Piece])
+    except msgspec.DecodeError:
+        return []
+    # After a power cut, a marker can outlive the bytes that it stands for.
+    for piece in pieces:
+        info = job.store.stat(piece.spill(piece.number))
+        if piece.size != (info.size if info else 0):
+            return []
+    return pieces
+
+
+def run_pass(
+    job: Job, number: int, block: int, batches: Iterable[Batch], ledger: Ledger
+) -> list[Piece]:
+    folder = _folder(job, number)
+    is_final = number == len(job.passes) - 1 and not job.selections
+    keeps_text = job.writes_data or not is_final
+    keeps_index = not is_final or job.multiplies or bool(job.splits)
+    spills = [_Spill(job, Piece(block << PIECE_BITS, folder, ledger=ledger), keeps_index)]
+    with (
+        DropWriter(job, f"{folder}/0-{block:08}", ledger) as drops,
+        contextlib.ExitStack() as stack,
+    ):
+        stack.push(lambda *error: spills[-1].__exit__(*error))
+        for batch in batches:
+            batch.tally, batch.scratch = ledger.tally, job.staged_output
+            batch = run_steps(job.passes[number], batch)
+            if batch.drops:
+                drops.write(batch.drops)
+            if spills[-1].piece.size > _PIECE_SIZE:
+                spills[-1].close()
+                spills.append(_Spill(job, Piece(spills[-1].piece.number + 1, folder), keeps_index))
+            if batch.items:
+                spills[-1].write(batch, keeps_text)
+    pieces = [spill.piece for spill in spills]
+    job.store.write(f"{folder}/{block}.done", jsontext.encode(pieces))
+    return pieces
+
+
+class _Spill(contextlib.ExitStack):
+    """Writes one piece. Its files appear only if it is closed without an error."""
+
+    def __init__(self, job: Job, piece: Piece, keeps_index: bool) -> None:
+        super().__init__()
+        self.piece = piece
+        self._job, self._keeps_index = job, keeps_index
+        self._file: Any = None
+        self._hash = xxhash.xxh3_128()
+        self._columns: dict[str, list[Any]] = {}
+
+    def write(self, batch: Batch, keeps_text: bool) -> None:
+        piece = self.piece
+        if not piece.rows:
+            self._file = keeps_text and self.enter_context(
+                self._job.store.create(piece.spill(piece.number))
+            )
+            self.push(self._finish)
+        piece.rows += len(batch.items)
+        data = b"\n" * len(batch.items)
+        if keeps_text:
+            data = jsontext.encode_lines(batch.items)
+            piece.schema.observe(batch.items)
+            self._file.write(data)
+            self._hash.update(data)
+            if piece.size < LOADER_SAMPLE <= piece.size + len(data):
+                piece.early_fields = piece.schema.fields()
+            piece.size += len(data)
+        if self._keeps_index:
+            positions = np.asarray(batch.positions, np.int64)
+            stored = {**batch.keys, "lengths": line_lengths(data), "positions": positions}
+            for name, values in stored.items():
+                self._columns.setdefault(name, []).append(values)
+
+    def _finish(self, error: type[BaseException] | None, *_: Any) -> None:
+        piece = self.piece
+        if error:
+            return
+        piece.checksum = self._hash.hexdigest()
+        piece.early_fields = piece.early_fields or piece.schema.fields()
+        if self._keeps_index:
+            index = {name: np.concatenate(parts) for name, parts in self._columns.items()}
+            index["rows"] = rows_of(piece.number, index.pop("lengths"), index.pop("positions"))
+            index.pop("index", None)
+            piece.index = f"{piece.spills}/{piece.number}.npz"
+            save_index(self._job, piece.index, index)
+            self._columns.clear()
+
+
+def _batches_of(job: Job, steps: Sequence[Step], piece: Piece, first_row: int) -> Iterator[Batch]:
+    if not piece.rows:
+        return
+    rows = load_index(job, piece, "rows")["rows"]
+    locator = load_locator(job)
+    done = 0
+    for chunk in read_rows(job, piece, rows):
+        lines = io.BytesIO(chunk)
+        for window in windows(rows[done : done + chunk.count(b"\n")], _BATCH_SIZE):
+            data = lines.read(int(window["length"].sum()))
+            texts = io.BytesIO(data).readlines()
+            positions = window["position"].tolist()
+            items = decode_rows(texts, data, lazy=steps[0].reads_lazy_turns)
+            batch = Batch(items, positions, _Origins(positions, locator), texts)
+            faults = {at: row for at, row in enumerate(items) if not isinstance(row, dict)}
+            yield batch.with_key("index", np.arange(len(texts)) + first_row + done).drop(faults)
+            done += len(texts)
+        pool.advance("Next stage", len(chunk))
+
+
+class _Origins(Sequence[Origin]):
+    def __init__(self, positions: list[int], locator: Locator) -> None:
+        self._positions, self._locator = positions, locator
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getitem__(self, index: Any) -> Any:
+        span = self._locator.span_at(self._positions[index])
+        return Origin(span.file, span.input)

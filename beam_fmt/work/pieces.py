@@ -1,0 +1,167 @@
+"""Between tasks, rows rest in storage. Only these small descriptions of them are shuffled."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from beam_fmt.containers import Schema
+from beam_fmt.problems import Outcome
+from beam_fmt.tally import Tally
+from beam_fmt.work.job import Job
+from beam_fmt.work.positions import Span
+
+PIECE_BITS, ROW_BITS = 14, 28
+"""A row's id is its block, its piece within the block, and its row within the piece."""
+
+ROW = np.dtype([("spill", "u8"), ("offset", "u4"), ("length", "u4"), ("position", "i8")])
+Index = dict[str, NDArray[Any]]
+"""`ROW`s under "rows", and beside them the keys that steps stored."""
+
+_WINDOW = 4 * 2**20
+_GAP = 64 * 1024
+
+
+class DropFile(msgspec.Struct):
+    path: str
+    outcome: Outcome
+    rows: int = 0
+    size: int = 0
+
+
+class Ledger(msgspec.Struct):
+    """All that is known of a piece's past, apart from its rows."""
+
+    tally: Tally = msgspec.field(default_factory=Tally)
+    spans: list[Span] = []
+    damaged: list[tuple[str, str]] = []
+    drop_files: list[DropFile] = []
+
+    def merge(self, other: "Ledger") -> None:
+        self.tally.merge(other.tally)
+        self.spans += other.spans
+        self.damaged += other.damaged
+        self.drop_files += other.drop_files
+
+
+class Piece(msgspec.Struct):
+    """Some consecutive rows of the data set. Pieces follow each other by `number`."""
+
+    number: int
+    spills: str
+    """The folder of the JSONL files that hold its rows."""
+    rows: int = 0
+    size: int = 0
+    index: str | None = None
+    checksum: str | None = None
+    """Set if its rows are exactly the spill of its number."""
+    schema: Schema = msgspec.field(default_factory=Schema)
+    early_fields: set[str] = set()
+    """The fields that a loader would see in its first rows."""
+    split: str = ""
+    ledger: Ledger = msgspec.field(default_factory=Ledger)
+
+    def spill(self, number: int) -> str:
+        return f"{self.spills}/{number}.jsonl"
+
+
+def save_index(job: Job, path: str, index: Index) -> None:
+    packed = io.BytesIO()
+    np.savez(packed, allow_pickle=False, **index)
+    job.store.write(path, packed.getvalue())
+
+
+def load_index(job: Job, piece: Piece, *names: str) -> Index:
+    """The rows and the named keys, or all keys if none is named."""
+    if piece.index is None:
+        lengths = [line_lengths(chunk) for chunk in _whole_spill(job, piece)]
+        return {"rows": rows_of(piece.number, np.concatenate(lengths), 0)}
+    with job.store.open(piece.index) as file, np.load(file) as arrays:
+        return {name: arrays[name] for name in {"rows", *(names or arrays.files)}}
+
+
+def line_lengths(data: bytes) -> NDArray[Any]:
+    return np.diff(np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")), prepend=-1)
+
+
+def rows_of(spill: int, lengths: NDArray[Any], positions: Any) -> NDArray[Any]:
+    rows = np.empty(len(lengths), ROW)
+    rows["spill"], rows["length"], rows["position"] = spill, lengths, positions
+    rows["offset"] = np.cumsum(lengths) - lengths
+    return rows
+
+
+def read_lines(job: Job, piece: Piece, start: int = 0, end: int | None = None) -> Iterator[bytes]:
+    """Some or all of a piece's rows, as chunks of whole lines."""
+    if not piece.rows:
+        return iter(())
+    if piece.checksum and start == 0 and end in (None, piece.rows):
+        return _whole_spill(job, piece)
+    return read_rows(job, piece, load_index(job, piece, "rows")["rows"][start:end])
+
+
+def _whole_spill(job: Job, piece: Piece) -> Iterator[bytes]:
+    with job.store.open(piece.spill(piece.number)) as file:
+        held: list[bytes | memoryview] = []
+        while data := file.read(_WINDOW):
+            cut = data.rfind(b"\n") + 1
+            if cut:
+                yield b"".join([*held, memoryview(data)[:cut]])
+                held.clear()
+            held.append(data[cut:])
+
+
+def read_rows(job: Job, piece: Piece, rows: NDArray[Any]) -> Iterator[bytes]:
+    """The text of these rows, in their order."""
+    in_order = bool(np.all(np.diff(_addresses(rows)) > 0))
+    # Scattered rows are fetched together, so that each spill is visited once.
+    for group in windows(rows) if in_order else [rows]:
+        data, starts = _fetch(job, piece, group)
+        done = 0
+        for window in windows(group):
+            first = starts[done : done + len(window)]
+            last = first + window["length"]
+            cuts = np.flatnonzero(first[1:] != last[:-1])
+            runs = zip(
+                first[np.r_[0, cuts + 1]].tolist(), last[np.r_[cuts, -1]].tolist(), strict=True
+            )
+            yield b"".join([data[begin:end] for begin, end in runs])
+            done += len(window)
+
+
+def windows(rows: NDArray[Any], size: int = _WINDOW) -> list[NDArray[Any]]:
+    ends = np.cumsum(rows["length"], dtype=np.int64) // size
+    return np.split(rows, np.flatnonzero(np.diff(ends)) + 1) if len(rows) else []
+
+
+def _addresses(rows: NDArray[Any]) -> NDArray[np.int64]:
+    spills = np.unique(rows["spill"], return_inverse=True)[1].astype(np.int64)
+    return np.asarray((spills << 33) + rows["offset"])
+
+
+def _fetch(job: Job, piece: Piece, rows: NDArray[Any]) -> tuple[memoryview, NDArray[np.int64]]:
+    """Bytes that cover these rows, in few reads, and where in them each row starts."""
+    addresses = _addresses(rows)
+    order = np.argsort(addresses, kind="stable")
+    begins, ordered = addresses[order], rows[order]
+    ends = begins + ordered["length"]
+    opens = np.r_[True, begins[1:] - ends[:-1] > _GAP]
+    firsts = np.flatnonzero(opens)
+    sizes = ends[np.r_[firsts[1:] - 1, -1]] - begins[firsts]
+    ranges: dict[int, list[tuple[int, int]]] = {}
+    for row, size in zip(ordered[firsts].tolist(), sizes.tolist(), strict=True):
+        ranges.setdefault(row[0], []).append((row[1], size))
+    data = b"".join(
+        [
+            part
+            for spill, spans in ranges.items()
+            for part in job.store.read_ranges(piece.spill(spill), spans)
+        ]
+    )
+    shifts = np.cumsum(sizes) - sizes - begins[firsts]
+    starts = np.empty(len(rows), np.int64)
+    starts[order] = begins + shifts[np.cumsum(opens) - 1]
+    return memoryview(data), starts

@@ -1,0 +1,103 @@
+"""Everything that is checked and decided before any row is read."""
+
+import dataclasses
+import os
+import uuid
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+import xxhash
+
+from beam_fmt import jsontext
+from beam_fmt.batch import Step
+from beam_fmt.containers import ReadOptions
+from beam_fmt.formats import find_target
+from beam_fmt.problems import UsageError
+from beam_fmt.steps.validate import DAMAGED_INPUT, TargetOptions
+from beam_fmt.version import VERSION
+from beam_fmt.work.destination import Destination
+from beam_fmt.work.inputs import Block, block_size_for, find_files, plan_blocks
+from beam_fmt.work.job import Job, OutputOptions, into_passes
+
+
+def plan_job(
+    command: str,
+    inputs: Sequence[str] | None,
+    out: str,
+    stages: list[list[Step]],
+    *,
+    target: str | None,
+    values: Mapping[str, Any],
+    writes_data: bool = True,
+    block_size: int | None = None,
+) -> tuple[Job, list[Block]]:
+    """`values` are all the options that bear on the result, and must be JSON values.
+
+    Without `inputs` the rows come from the user's own pipeline, so no run resumes another.
+    """
+    destination = Destination.of(out) if writes_data else Destination(out.rstrip("/"))
+    read = ReadOptions.pick(values)
+    output = _settle_container(OutputOptions.pick(values), destination, target)
+    files = [] if inputs is None else find_files(inputs, destination)
+    destination.check(overwrite=output.overwrite, inputs=(f.path for each in files for f in each))
+    size = sum(file.size for each in files for file in each)
+    blocks = plan_blocks(files, block_size or block_size_for(size), read)
+    settings = {"inputs": list(inputs or ()), "to": target, **values}
+    run_id = uuid.uuid4().hex
+    passes = into_passes(stages)
+    decisive = {k: v for k, v in settings.items() if k not in ("overwrite", "max_errors")}
+    identity = [VERSION, command, decisive, blocks, os.getcwd(), out, inputs or run_id]
+    identity += [step.depends_on() for steps in passes for step in steps]
+    job = Job(
+        command=command,
+        passes=passes,
+        target=target,
+        writes_data=writes_data,
+        allows_damage=DAMAGED_INPUT in TargetOptions.pick(values).losses,
+        read=read,
+        output=output,
+        destination=destination,
+        settings=settings,
+        input_size=size,
+        name=xxhash.xxh3_64_hexdigest(jsontext.encode_sorted(identity)),
+        run_id=run_id,
+    )
+    if destination.file and job.splits:
+        raise UsageError("--split writes a folder for each split. Name a folder with -o.")
+    # Workers read the blocks from here, which keeps the job's graph small however many there are.
+    if inputs:
+        job.store.write(f"{job.staging}/blocks.json", jsontext.encode(blocks))
+    return job, blocks
+
+
+def load_blocks(job: Job) -> list[Block]:
+    return msgspec.json.decode(job.store.read(f"{job.staging}/blocks.json"), type=list[Block])
+
+
+def _settle_container(output: OutputOptions, out: Destination, target: str | None) -> OutputOptions:
+    container, compression = out.named_container
+    if out.file:
+        if (output.shards or 1) > 1 or output.shard_size:
+            raise UsageError(f"{out.file} is one file. For shards, name a folder with -o.")
+        by_name = container == "parquet" or output.compression in (None, compression)
+        if output.container not in (None, container) or not by_name:
+            raise UsageError(
+                f"The name {out.file} says otherwise than the options. Make them agree."
+            )
+        if container == "parquet" and compression:
+            raise UsageError(
+                "Parquet compresses inside. End the name in .parquet; add --compression."
+            )
+    form = find_target(target or "messages")
+    container = container or output.container or form.containers[0]
+    compression = compression or output.compression
+    if container not in form.containers:
+        allowed = " or ".join(form.containers)
+        raise UsageError(f"The consumer of {form.name} does not load {container}. Use {allowed}.")
+    if compression and not form.compressible:
+        raise UsageError(
+            f"The consumer of {form.name} takes no compressed files. Write them plain."
+        )
+    changes: dict[str, Any] = {"container": container, "compression": compression}
+    return dataclasses.replace(output, **changes)

@@ -1,0 +1,39 @@
+"""A row's position is one integer. Its file and line follow once every block is counted."""
+
+import bisect
+from collections.abc import Iterable
+
+import msgspec
+
+LINE_BITS = 40
+
+
+class Span(msgspec.Struct, array_like=True):
+    """The lines of one file that one block read."""
+
+    file: str
+    input: int
+    start: int
+    """The position just before its first line."""
+    continues: bool
+    """Whether it follows on from the span before it, in the same file."""
+    lines: int = 0
+    rows: int = 0
+
+
+class Locator:
+    def __init__(self, spans: Iterable[Span]) -> None:
+        self.spans = sorted(spans, key=lambda span: span.start)
+        self.starts = [span.start for span in self.spans]
+        self._lines_before = []
+        lines = 0
+        for span in self.spans:
+            self._lines_before.append(lines if span.continues else 0)
+            lines = self._lines_before[-1] + span.lines
+
+    def span_at(self, position: int) -> Span:
+        return self.spans[bisect.bisect_left(self.starts, position) - 1]
+
+    def locate(self, position: int) -> tuple[str, int]:
+        at = bisect.bisect_left(self.starts, position) - 1
+        return self.spans[at].file, self._lines_before[at] + position - self.starts[at]

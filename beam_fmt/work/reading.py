@@ -1,0 +1,68 @@
+"""A block as batches of rows."""
+
+from collections.abc import Iterator
+
+from beam_fmt.batch import Batch, Origin
+from beam_fmt.containers import ReadOptions, read_part
+from beam_fmt.containers.chunk import Chunk, DamagedInput
+from beam_fmt.decoding import decode_row
+from beam_fmt.problems import Problem
+from beam_fmt.work import pool
+from beam_fmt.work.inputs import Block
+from beam_fmt.work.positions import LINE_BITS, Span
+
+_ERROR_KEYS = {"file", "line", "code", "message", "raw"}
+
+
+class BlockReader:
+    def __init__(self, block: Block, options: ReadOptions, *, lazy: bool = False) -> None:
+        self._block, self._options, self._lazy = block, options, lazy
+        self.spans: list[Span] = []
+        self.damaged: list[tuple[str, str]] = []
+        """Each file that could not be read to its end, and why."""
+
+    def __iter__(self) -> Iterator[Batch]:
+        """Rows that could not be decoded are already among each batch's drops."""
+        end = self._block.number << LINE_BITS
+        for number, part in self._block.parts:
+            span = Span(part.file.path, number, end, part.start > 0)
+            self.spans.append(span)
+            try:
+                for chunk in read_part(part, self._options, lazy=self._lazy):
+                    if chunk.file != span.file:
+                        if not span.lines:
+                            self.spans.pop()
+                        span = Span(chunk.file, number, end, False)
+                        self.spans.append(span)
+                    span.lines = max(span.lines, chunk.last_line, *chunk.lines[-1:])
+                    span.rows += len(chunk.rows)
+                    end = span.start + span.lines
+                    yield _as_batch(chunk, span)
+                    pool.advance("Reading", chunk.consumed)
+            except DamagedInput as damage:
+                self.damaged.append((part.file.path, str(damage)))
+
+
+def _as_batch(chunk: Chunk, span: Span) -> Batch:
+    lines, start = chunk.lines, span.start
+    if isinstance(lines, range):
+        positions: range | list[int] = range(start + lines.start, start + lines.stop)
+    else:
+        positions = [start + line for line in lines]
+    origins = [Origin(span.file, span.input)] * len(lines)
+    batch = Batch(chunk.rows, positions, origins, chunk.originals)
+    if any(type(row) is dict and row.keys() == _ERROR_KEYS for row in chunk.rows[:1]):
+        _unwrap_errors(batch, origins)
+    if set(map(type, batch.items)) <= {dict}:
+        return batch
+    return batch.drop({at: row for at, row in enumerate(batch.items) if isinstance(row, Problem)})
+
+
+def _unwrap_errors(batch: Batch, origins: list[Origin]) -> None:
+    """An errors file as input means its rows, with relative paths starting where they first did."""
+    batch.originals = originals = list(batch.originals)
+    for at, row in enumerate(batch.items):
+        if type(row) is dict and row.keys() == _ERROR_KEYS and isinstance(row["raw"], str):
+            originals[at] = row["raw"].encode()
+            origins[at] = origins[at]._replace(file=str(row["file"]))
+            batch.items[at] = decode_row(originals[at])

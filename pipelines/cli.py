@@ -1,0 +1,80 @@
+"""The beam-fmt command."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from beam_fmt.problems import UsageError, nearest
+from beam_fmt.version import VERSION
+from pipelines.terminal import say_error
+
+_COMMANDS = {
+    "convert": "convert",
+    "validate": "convert",
+    "formats": "reference",
+    "rules": "reference",
+}
+"""The module of `pipelines.commands` that has each one."""
+
+DATA_FAILED, COULD_NOT_RUN, INTERRUPTED = 1, 2, 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            if ctx.resilient_parsing:
+                return None
+            raise UsageError(f"Unknown command {cmd_name!r}. {nearest(cmd_name, _COMMANDS)}")
+        module = importlib.import_module(f"pipelines.commands.{_COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(VERSION, prog_name="beam-fmt", message="%(prog)s %(version)s")
+def cli() -> None:
+    """Turn LLM post-training data in any common layout into exactly what a trainer loads."""
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run the command in this process, and give its exit status."""
+    ours = list(arguments)
+    cut = ours.index("--") if "--" in ours else len(ours)
+    try:
+        status = cli.main(ours[:cut], "beam-fmt", standalone_mode=False, obj=ours[cut + 1 :])
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+    except click.UsageError as error:
+        path = error.ctx.command_path if error.ctx else "beam-fmt"
+        say_error(f"{' '.join(error.format_message().split())} See `{path} --help`.")
+    except UsageError as error:
+        say_error(str(error))
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        say_error(
+            f"{where}{error.strerror or error}. Put that right and run the same command again."
+        )
+    except (click.Abort, KeyboardInterrupt):
+        say_error("Interrupted. Run the same command again to resume.")
+        return INTERRUPTED
+    else:
+        return status or 0
+    return COULD_NOT_RUN
+
+
+def main() -> NoReturn:
+    status = run(sys.argv[1:])
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # Every file is closed by now, and tearing down Beam's modules would take a third of a second.
+    os._exit(status)

@@ -1,0 +1,102 @@
+"""What the commands that run a job share: their options, their progress and their summary."""
+
+import typing
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import click
+import msgspec
+
+from beam_fmt import jsontext
+from beam_fmt.options import Options, choices, flag
+from beam_fmt.problems import DataFailed
+from beam_fmt.report.build import Report
+from pipelines.cli import DATA_FAILED
+from pipelines.progress import showing_progress
+from pipelines.summary import print_summary
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class GroupedOption(click.Option):
+    title = "Options"
+
+
+class JobCommand(click.Command):
+    """Lists options under the title of their group."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                sections.setdefault(getattr(parameter, "title", "Options"), []).append(record)
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records)
+
+
+def parameters(
+    groups: Iterable[type[Options]], without: Iterable[str] = ()
+) -> list[click.Parameter]:
+    """Click only collects the words. Each group converts and checks its own."""
+    made: list[click.Parameter] = []
+    for group in groups:
+        for name, (field, kind) in group.declared().items():
+            if name in without:
+                continue
+            words, default = choices(kind), field.default
+            shown = f"  [default: {default}]" if default not in (None, (), False) else ""
+            option = GroupedOption(
+                [flag(name), name],
+                is_flag=kind is bool or None,
+                multiple=typing.get_origin(kind) is tuple,
+                metavar=field.metadata["metavar"] or ("|".join(words) if words else None),
+                help=field.metadata["help"] + shown,
+                shell_complete=completer(words) if words else None,
+            )
+            option.title = (group.__doc__ or "").splitlines()[0].rstrip(".")
+            made.append(option)
+    return made
+
+
+def completer(words: Iterable[str]) -> Callable[[Any, Any, str], list[str]]:
+    return lambda _context, _parameter, start: [word for word in words if word.startswith(start)]
+
+
+inputs_argument = click.argument(
+    "inputs", nargs=-1, required=True, type=click.Path(), metavar="INPUT..."
+)
+
+
+def output_option(*, required: bool, help: str) -> Callable[[F], F]:
+    return click.option(
+        "-o", "--output", "out", required=required, type=click.Path(), metavar="OUT", help=help
+    )
+
+
+def reporting_options(command: F) -> F:
+    command = click.option(
+        "-q", "--quiet", is_flag=True, help="Print nothing unless the run fails."
+    )(command)
+    return click.option(
+        "--json", "as_json", is_flag=True, help="Print the report on standard output."
+    )(command)
+
+
+def run_and_report(
+    job: Callable[..., Report], shown_out: str | None, options: dict[str, Any]
+) -> int:
+    """Call `job` with the options that were given, and print what came of it."""
+    quiet, as_json = options.pop("quiet"), options.pop("as_json")
+    given = {name: value for name, value in options.items() if value not in (None, (), False)}
+    beam_args = click.get_current_context().obj
+    try:
+        with showing_progress(quiet=quiet) as progress:
+            report = job(**given, beam_args=beam_args, progress=progress)
+    except DataFailed as failed:
+        report = failed.report
+    if as_json:
+        click.echo(msgspec.json.format(jsontext.encode(report)))
+    if report["failure"] or not quiet:
+        print_summary(report, shown_out)
+    return DATA_FAILED if report["failure"] else 0

@@ -1,0 +1,93 @@
+"""The block-level transforms that our jobs are made of. Only descriptions of rows flow here."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import apache_beam as beam
+
+from beam_fmt.selection import Selection
+from beam_fmt.work import assembly, passes, pool, selecting
+from beam_fmt.work.commit import commit
+from beam_fmt.work.inputs import Block
+from beam_fmt.work.job import Job
+from beam_fmt.work.pieces import Piece
+from beam_fmt.work.planning import load_blocks
+from transforms.tasks import each, each_group, gathered, spread
+
+
+class _OfJob(beam.PTransform[Any, Any]):
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self.job = job
+
+
+class ListBlocks(_OfJob):
+    """The job's blocks, spread over the workers."""
+
+    def expand(self, pipeline: Any) -> Any:
+        return pipeline | beam.Impulse() | beam.Map(_blocks, self.job) | "Spread" >> spread()
+
+
+def _blocks(_: bytes, job: Job) -> list[Block]:
+    return pool.call_here(load_blocks, job)
+
+
+class ProcessBlocks(_OfJob):
+    """Blocks to pieces: runs all the job's steps, a batch at a time, and spills the rows.
+
+    Each pass over the rows is one fused function. Only a selection, or a step that needs row
+    numbers, puts a shuffle between two passes. A retried block writes the same bytes again.
+    """
+
+    def expand(self, blocks: Any) -> Any:
+        job = self.job
+        pieces = blocks | "Pass 1" >> beam.FlatMap(_process_block, job)
+        for number, steps in enumerate(job.passes):
+            if number:
+                pieces = (
+                    pieces
+                    | f"Number rows {number}" >> gathered(passes.number_pieces, job)
+                    | f"Spread {number}" >> spread()
+                    | f"Pass {number + 1}" >> each(passes.process_piece, job, number)
+                )
+            for step in steps:
+                if isinstance(step, Selection):
+                    at = job.selections.index(step)
+                    pieces |= f"{type(step).__name__} {at + 1}" >> Select(job, at)
+        return pieces | "Split" >> each(selecting.divide, job) if job.splits else pieces
+
+
+def _process_block(block: Block, job: Job) -> Iterable[Piece]:
+    return pool.call(passes.process_block, job, block, key=block.number)
+
+
+class Select(_OfJob):
+    """Pieces to pieces: one of the job's selections. It shuffles packed keys and positions."""
+
+    def __init__(self, job: Job, number: int) -> None:
+        super().__init__(job)
+        self.number = number
+
+    def expand(self, pieces: Any) -> Any:
+        job, number = self.job, self.number
+        selection = job.selections[number]
+        keyed = pieces | "Scatter" >> each(selecting.scatter, job, number)
+        for at in range(len(selection.rounds())):
+            keyed |= f"Round {at + 1}" >> each_group(selecting.decide, job, number, at)
+        keyed |= "Apply" >> each_group(selecting.apply, job, number)
+        if selection.reorders:
+            return keyed | "Regroup" >> each_group(selecting.regroup, job)
+        return keyed | beam.Values()
+
+
+class WriteOutput(_OfJob):
+    """Pieces to the path of the report: plans the shards, assembles them, and commits."""
+
+    def expand(self, pieces: Any) -> Any:
+        return (
+            pieces
+            | "Plan" >> gathered(assembly.plan_output, self.job)
+            | "Spread" >> spread()
+            | "Assemble" >> each(assembly.assemble, self.job)
+            | "Commit" >> gathered(commit, self.job)
+        )

@@ -1,0 +1,58 @@
+"""The elements of a user's own pipeline, and their way into a batch and out again."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from beam_fmt import jsontext
+from beam_fmt.api import Rejected, batch_of, plain_rows
+from beam_fmt.batch import Batch, Origin
+from beam_fmt.outline import changed
+from beam_fmt.record import Record
+
+
+@dataclass(frozen=True)
+class Item:
+    """A row (a dict) or a `Record`, and where it came from."""
+
+    value: Any
+    file: str = ""
+    line: int = 0
+    position: int = 0
+    """Rises with input order. 0 if the row was not read by `ReadRows`."""
+    raw: bytes = b""
+
+
+def as_item(element: Any) -> Item:
+    return element if isinstance(element, Item) else Item(element)
+
+
+def to_batch(items: Sequence[Item]) -> Batch:
+    """A batch of copies, whose positions are indexes into `items`."""
+    if isinstance(items[0].value, Record):
+        # The user's own step may have made or edited a record, so its outline is taken afresh.
+        records = [changed(item.value) for item in items]
+        batch = Batch(records, range(len(items)), [], [item.raw for item in items])
+    else:
+        batch = batch_of([item.value for item in items], range(len(items)))
+    batch.origins = [Origin(items[index].file) for index in batch.positions]
+    return batch
+
+
+def kept_items(batch: Batch, items: Sequence[Item]) -> Iterator[Item]:
+    is_rows = batch.items and not isinstance(batch.items[0], Record)
+    values = plain_rows(batch.items) if is_rows else batch.items
+    for at, (index, value) in enumerate(zip(batch.positions, values, strict=True)):
+        item = items[index]
+        yield Item(value, item.file, item.line, item.position, item.raw or batch.originals[at])
+
+
+def rejected_items(batch: Batch, items: Sequence[Item]) -> Iterator[Rejected]:
+    for drop in batch.drops:
+        item = items[drop.position]
+        raw = (item.raw or drop.raw).decode(errors="backslashreplace").rstrip("\r\n")
+        yield Rejected(item.line, drop.code, drop.message, raw, item.file, drop.outcome)
+
+
+def encoded(item: Item) -> bytes:
+    return jsontext.encode(item.value)
