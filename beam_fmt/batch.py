@@ -1,7 +1,7 @@
 """Rows travel in batches, and a step is a function from one batch to the next."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -93,6 +93,11 @@ class Batch:
                 Drop(self.positions[index], problem.outcome, problem.code, str(problem), raw)
             )
         return self.take([index for index in range(len(self.items)) if index not in problems])
+
+    def settle(self, indexes: Set[int]) -> "Batch":
+        """For `validate`: these rows are sound, and no later step has anything to check in them."""
+        self.tally.count("settled", "rows", len(indexes))
+        return self.take([index for index in range(len(self.items)) if index not in indexes])
 
     def take(self, indexes: list[int]) -> "Batch":
         return dataclasses.replace(

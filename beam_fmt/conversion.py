@@ -1,6 +1,7 @@
 """The steps of a conversion, in their order."""
 
 from beam_fmt.batch import Step
+from beam_fmt.distill.checking import ShapeOptions
 from beam_fmt.feature import Context, Feature
 from beam_fmt.images import ImageOptions
 from beam_fmt.merge import FilterOptions, MergeOptions
@@ -10,6 +11,7 @@ from beam_fmt.steps import EditOptions, ParseOptions, TargetOptions, Write
 from beam_fmt.tokens import TokenOptions
 
 FEATURES: tuple[type[Feature], ...] = (
+    ShapeOptions,
     ParseOptions,
     EditOptions,
     FilterOptions,

@@ -15,6 +15,9 @@ from pipelines.terminal import say_error
 _COMMANDS = {
     "convert": "convert",
     "validate": "convert",
+    "inspect": "inspect",
+    "distill": "distill",
+    "run": "distill",
     "formats": "reference",
     "rules": "reference",
 }

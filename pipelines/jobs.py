@@ -13,6 +13,7 @@ from beam_fmt.feature import Context
 from beam_fmt.formats import find_target
 from beam_fmt.options import Options, refuse_unknown
 from beam_fmt.report.build import Report
+from beam_fmt.storage import StorageOptions
 from beam_fmt.work.destination import FAILED_REPORT, REPORT, finished_report, read_report
 from beam_fmt.work.job import OutputOptions
 from beam_fmt.work.planning import plan_job
@@ -23,7 +24,7 @@ from pipelines.runners import RunnerOptions
 Path = str | os.PathLike[str]
 Inputs = Path | Iterable[Path]
 
-JOB_OPTIONS: tuple[type[Options], ...] = (ReadOptions, OutputOptions, RunnerOptions)
+JOB_OPTIONS: tuple[type[Options], ...] = (ReadOptions, OutputOptions, StorageOptions, RunnerOptions)
 """What every job takes."""
 CONVERT_OPTIONS = (*FEATURES, *JOB_OPTIONS)
 
@@ -46,6 +47,7 @@ def validate(
 def _run_conversion(command: str, context: Context, target: str | None) -> Report:
     options = dict(context.values)
     refuse_unknown(options.keys() - _NOT_OPTIONS, CONVERT_OPTIONS)
+    StorageOptions.pick(options).apply()
     given = {name: value for group in FEATURES for name, value in _given(group, options).items()}
     return run_job(
         command,
@@ -79,7 +81,10 @@ def run_job(
     a function that is told of each phase's bytes; and `block_size`, which changes no row.
     """
     runner = RunnerOptions.pick(options)
-    values = {**settings, **_given(ReadOptions, options), **_given(OutputOptions, options)}
+    StorageOptions.pick(options).apply()
+    values = dict(settings)
+    for group in (ReadOptions, OutputOptions, StorageOptions):
+        values |= _given(group, options)
     progress: Progress = options.get("progress") or (lambda *_: None)
     with contextlib.ExitStack() as stack:
         if not out and not writes_data:

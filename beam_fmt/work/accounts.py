@@ -32,6 +32,8 @@ def count_rows(job: Job, pieces: list[Piece], ledger: Ledger) -> tuple[Counts, d
             counts[name] += number
     total = {name: int(by_span[name].sum()) for name in _NAMES}
     total["written"] = sum(piece.rows for piece in pieces)
+    settled = ledger.tally.counts.get("settled", {}).get("rows", 0)
+    total["written"] += settled
     if not job.multiplies and total["written"] != total["kept"]:
         raise AssertionError(f"rows are unaccounted for: {total}")
     return total, by_file

@@ -8,7 +8,7 @@ from beam_fmt.containers import ReadOptions
 from beam_fmt.options import Options, option, parse_amount, parse_size
 from beam_fmt.problems import UsageError
 from beam_fmt.selection import Selection
-from beam_fmt.storage import Store, store_for
+from beam_fmt.storage import StorageOptions, Store, store_for
 from beam_fmt.work.destination import Destination
 
 
@@ -52,6 +52,7 @@ class Job:
     """The format of the output, unless that is just rows."""
     writes_data: bool
     allows_damage: bool
+    storage: StorageOptions
     read: ReadOptions
     output: OutputOptions
     """With the container settled."""
@@ -62,6 +63,10 @@ class Job:
     name: str
     """A hash of the version, the inputs and the settings. A rerun resumes under the same name."""
     run_id: str
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.storage.apply()
 
     @property
     def store(self) -> Store:

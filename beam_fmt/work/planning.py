@@ -15,6 +15,7 @@ from beam_fmt.containers import ReadOptions
 from beam_fmt.formats import find_target
 from beam_fmt.problems import UsageError
 from beam_fmt.steps.validate import DAMAGED_INPUT, TargetOptions
+from beam_fmt.storage import StorageOptions
 from beam_fmt.version import VERSION
 from beam_fmt.work.destination import Destination
 from beam_fmt.work.inputs import Block, block_size_for, find_files, plan_blocks
@@ -55,6 +56,7 @@ def plan_job(
         target=target,
         writes_data=writes_data,
         allows_damage=DAMAGED_INPUT in TargetOptions.pick(values).losses,
+        storage=StorageOptions.pick(values),
         read=read,
         output=output,
         destination=destination,

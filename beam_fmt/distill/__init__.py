@@ -1,0 +1,1 @@
+"""EasyDistill's rows, and the stages between them that need no model."""
