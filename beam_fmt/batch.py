@@ -1,7 +1,7 @@
 """Rows travel in batches, and a step is a function from one batch to the next."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -137,6 +137,10 @@ class Step:
     """Wants `batch.keys["index"]`: each row's number, from 0, among all that reach the stage."""
     ends_pass: ClassVar[bool] = False
     """Its rows hold undecoded parts, so they are written out before another stage reads them."""
+    weight: int = 1
+    """How many times the work of a plain conversion it adds. Heavy steps get smaller blocks."""
+    most_rows: int | None = None
+    """The largest batch that it should be given, if its rows grow much."""
     splits: tuple[str, ...] = ()
     """The output's splits, if this step numbers each row's in `batch.keys["split"]`."""
     embeds_images: bool = False
@@ -164,6 +168,19 @@ class Step:
     def notes(self, tally: Tally) -> Iterable[str]:
         """What the summary should tell the user, given the whole run's tally."""
         return ()
+
+
+def cut_for(steps: Iterable[Step], batches: Iterable[Batch]) -> Iterator[Batch]:
+    """The same rows, in batches that are small enough for all of the steps."""
+    most = min((step.most_rows for step in steps if step.most_rows), default=None)
+    for batch in batches:
+        size = len(batch.items)
+        if most is None or size <= most:
+            yield batch
+            continue
+        for start in range(0, size, most):
+            yield batch.take(list(range(start, min(start + most, size))))
+            batch = dataclasses.replace(batch, drops=[])
 
 
 def run_steps(steps: Iterable[Step], batch: Batch) -> Batch:

@@ -3,14 +3,14 @@
 from typing import Any
 
 from beam_fmt import jsontext, reasoning
-from beam_fmt.record import SYSTEM, Prose, Record, Turn, split_shared
+from beam_fmt.record import SYSTEM, Call, Media, Prose, Record, Turn, split_shared
 
 
 def meaning(record: Record) -> list[Any]:
     """A value that `jsontext.encode_sorted` turns into the same bytes for the same conversation.
 
     Columns, call ids, unknown turn keys, an empty system prompt, the spelling of reasoning and
-    Alpaca's split play no part.
+    Alpaca's split play no part. Media that have been read count by their content.
     """
     conversations = [
         [plain_turn(turn) for turn in turns if turn.content or not turn.is_system]
@@ -34,8 +34,9 @@ def plain_turn(turn: Turn) -> Turn:
         thought, text = thought.strip(), text.strip()
     elif turn.calls:
         text = text.rstrip()
-    calls = tuple(type(call)(call.name, call.arguments) for call in turn.calls)
-    return Turn(role, text, thought, calls, turn.media, turn.weight)
+    calls = tuple(Call(call.name, call.arguments) for call in turn.calls)
+    media = tuple(Media(item.kind, item.digest or item.reference) for item in turn.media)
+    return Turn(role, text, thought, calls, media, turn.weight)
 
 
 def _values(turn: Turn) -> tuple[Any, ...]:

@@ -29,6 +29,8 @@ class Media(Struct, frozen=True, gc=False):
     kind: MediaKind
     reference: str | list[str]
     """A path or URL. A video may be a list of frames."""
+    digest: str | None = None
+    """A hash of its content, once that has been read."""
 
 
 class Turn(Struct, omit_defaults=True, gc=False):
