@@ -1,17 +1,89 @@
 """The files that let loaders read the output: a data card, and LLaMA-Factory's entry."""
 
-from collections.abc import Iterator
+import glob
+import json
+import re
+from collections import Counter
 from typing import Any
 
+import xxhash
+
+from beam_fmt.report.card_features import card_features
+from beam_fmt.report.llama_factory import dataset_info
+from beam_fmt.report.loader_notes import loader_notes
 from beam_fmt.work.assembly import Findings
 from beam_fmt.work.job import Job
 
+__all__ = ["card_files", "loader_notes"]
+
 
 def card_files(job: Job, findings: Findings, report: dict[str, Any]) -> dict[str, bytes]:
-    return {}
+    shards = report["shards"]
+    rows: Counter[str] = Counter()
+    places = {}
+    for shard in shards:
+        split = shard.get("split", "train")
+        rows[split] += shard["rows"]
+        places[split] = job.destination.file_name or shard["path"].rpartition("/")[0]
+    entries = dataset_info(job, findings, places)
+    card = f"---\n{_header(job, findings, places, shards)}---\n\n{_body(job, rows, [*entries])}"
+    files = {"README.md": card.encode()}
+    if entries:
+        # ASCII, because LLaMA-Factory opens it in the locale's encoding.
+        files["dataset_info.json"] = f"{json.dumps(entries, indent=2)}\n".encode()
+    return files
 
 
-def loader_notes(job: Job, findings: Findings) -> Iterator[str]:
-    """What would defeat a loader, and the way out."""
-    if job.output.container != "parquet" and (clashes := findings.schema.clashes()):
-        yield f"Mixed types in {', '.join(clashes)} defeat some loaders. Use --container parquet."
+def _header(job: Job, findings: Findings, places: dict[str, str], shards: list[Any]) -> str:
+    import yaml
+
+    files = [
+        {"split": split, "path": glob.escape(place) if job.destination.file else f"{place}/part-*"}
+        for split, place in places.items()
+    ]
+    # `datasets` caches a local folder by its name and its card, so the card must follow the data.
+    checksum = xxhash.xxh3_64_hexdigest(" ".join(shard["checksum"] for shard in shards).encode())
+    config = {"config_name": "default", "description": f"Data {checksum}", "data_files": files}
+    header: dict[str, Any] = {"configs": [config]}
+    if features := card_features(job, findings.schema):
+        header["dataset_info"] = {"features": features}
+
+    class Dumper(yaml.SafeDumper):
+        """Keeps each name on one line, since a line of dashes in one would end the header."""
+
+    def represent(dumper: Dumper, text: str) -> yaml.Node:
+        style = None if re.fullmatch(r"[\w */-]*", text, re.ASCII) else '"'
+        return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+    Dumper.add_representer(str, represent)
+    return yaml.dump(header, Dumper=Dumper, sort_keys=False, width=2**31)
+
+
+def _body(job: Job, rows: Counter[str], entries: list[str]) -> str:
+    layout = f" in the `{job.target}` format" if job.target else ""
+    lines = [
+        "# Data set",
+        "",
+        f"Written by beam-fmt{layout}. `report.json` has the settings, counts and checksums.",
+        "",
+        "| Split | Rows |",
+        "|---|--:|",
+        *(f"| `{split}` | {count:,} |" for split, count in rows.items()),
+        "",
+        "Load the folder, not its files, so that the schema in this card applies:",
+        "",
+        "```python",
+        'datasets.load_dataset("PATH/OF/THIS/FOLDER")',
+        "```",
+    ]
+    if entries:
+        lines += [
+            "",
+            "For LLaMA-Factory:",
+            "",
+            "```yaml",
+            "dataset_dir: PATH/OF/THIS/FOLDER",
+            f"dataset: {json.dumps(entries[0], ensure_ascii=False)}",
+            "```",
+        ]
+    return "\n".join([*lines, ""])
