@@ -1,0 +1,1 @@
+"""A quick look at a sample of the input."""
