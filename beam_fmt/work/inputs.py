@@ -15,6 +15,8 @@ from beam_fmt.work.destination import FAILED_REPORT, REPORT, Destination, read_r
 _MB = 2**20
 _COST_OF_A_FILE = 32 * 1024
 """Opening a file takes about as long as converting this many bytes."""
+_SMALLEST_BLOCK = 4096
+_MOST_HEAVY_BLOCKS = 16_384
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -67,9 +69,16 @@ def _without_companions(files: list[FileInfo]) -> Iterator[FileInfo]:
     return (info for info in files if info.path not in companions)
 
 
-def block_size_for(total: int) -> int:
-    """From the data alone, since shards end where blocks do. Large blocks become shards unmoved."""
-    return 64 * _MB if total >= 512 * _MB else max(total // 16, 2 * _MB)
+def block_size_for(total: int, weight: int = 1) -> int:
+    """From the data alone, since shards end where blocks do. Large blocks become shards unmoved.
+
+    `weight` is how many times more work a byte is than usual, as when each row names a photo.
+    """
+    usual = 64 * _MB if total >= 512 * _MB else max(total // 16, 2 * _MB)
+    if weight <= 1:
+        return usual
+    work = min(max(total * weight // 64, 2 * _MB), 64 * _MB)
+    return min(usual, max(work // weight, total // _MOST_HEAVY_BLOCKS, _SMALLEST_BLOCK))
 
 
 def plan_blocks(
