@@ -1,0 +1,105 @@
+"""What a shape declares: how its rows are told apart, and what they must hold."""
+
+from collections.abc import Callable, Collection, Mapping, Set
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from beam_fmt import jsontext
+from beam_fmt.distill.kinds import ID, Kind
+from beam_fmt.jsontext import Row
+from beam_fmt.problems import Problem
+
+_LONGEST_VALUE = 60
+
+
+class InvalidShape(Problem):
+    """An EasyDistill row lacks a key of its shape, or has a value of the wrong type or range.
+
+    Fix: correct the key that the message names. If the rows are of another shape, name it with
+    --shape NAME; if they are not EasyDistill's, use --shape none.
+    """
+
+
+class NotTrainable(Problem):
+    """The row is from the middle of an EasyDistill workflow, and is not yet a training record.
+
+    Fix: first run the stage that the message names.
+    """
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    name: str
+    marks: Collection[str]
+    """A row of this shape has at least one of these keys,"""
+    beside: Collection[str] = ()
+    """and at least one of these, if any are given,"""
+    unless: Collection[str] = ()
+    """and none of these,"""
+    when: Callable[[Row], object] | None = None
+    """and values that pass this test."""
+    proof: Collection[str] | Callable[[Row], object] = ()
+    """Keys, or a test, that show a row to be EasyDistill's. Without proof, a row that looks like
+    this shape but breaks its rules is taken for someone else's, and not for a faulty one."""
+    required: Mapping[str, Kind] = field(default_factory=dict)
+    """`a|b` is `a`, or `b` where `a` is blank. `a.b` is `b` inside `a`."""
+    optional: Mapping[str, Kind] = field(default_factory=dict)
+    rule: Callable[[Row], str | None] | None = None
+    """What is wrong between its values, once each is of its kind."""
+    first: str = ""
+    """What must be done before it is a training record, if anything."""
+
+    def suits(self, keys: Set[str]) -> bool:
+        return (
+            not keys.isdisjoint(self.marks)
+            and not (self.beside and keys.isdisjoint(self.beside))
+            and keys.isdisjoint(self.unless)
+        )
+
+    def is_proved(self, row: Row) -> bool:
+        if callable(self.proof):
+            return bool(self.proof(row))
+        return any(key in row for key in self.proof)
+
+    @cached_property
+    def fields(self) -> list[tuple[list[str], Kind, bool]]:
+        """Each field's key and fallbacks, its kind, and whether it is required."""
+        declared = {**self.required, "id": ID, **self.optional}
+        return [(keys.split("|"), kind, keys in self.required) for keys, kind in declared.items()]
+
+    def fault(self, row: Row) -> str | None:
+        """The first thing that keeps the row from being a sound one of this shape."""
+        for keys, kind, is_required in self.fields:
+            key, value = keys[0], row.get(keys[0])
+            if not value and (is_required or "." in key):
+                key, value = _fall_back(row, keys)
+            if value is None:
+                if is_required:
+                    return f"{' or '.join(f'`{name}`' for name in keys)} is missing"
+            elif not kind.holds(value):
+                return f"`{key}` must be {kind.words}, not {shown(value)}"
+        return self.rule(row) if self.rule else None
+
+    def not_trainable(self) -> NotTrainable:
+        return NotTrainable(f"{self.name} rows are not training records. {self.first}")
+
+
+def _fall_back(row: Row, keys: list[str]) -> tuple[str, Any]:
+    """The first value that is not blank, or else the first that there is."""
+    found = [(key, value) for key in keys if (value := look_up(row, key)) is not None]
+    return max(found, key=lambda pair: bool(pair[1]), default=(keys[0], None))
+
+
+def look_up(row: Row, path: str) -> Any:
+    outer, _, inner = path.partition(".")
+    value = row.get(outer)
+    if not inner:
+        return value
+    return value.get(inner) if type(value) is dict else None
+
+
+def shown(value: Any) -> str:
+    """A value as JSON, cut short enough for a message."""
+    text = jsontext.to_text(value)
+    return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "…"
