@@ -10,6 +10,7 @@ from beam_fmt.work.drops import FOLDERS, dropped_positions, printable
 from beam_fmt.work.job import Job
 from beam_fmt.work.pieces import Ledger, Piece, load_index
 from beam_fmt.work.positions import Locator
+from beam_fmt.work.references import count_references
 
 Counts = dict[str, int]
 
@@ -18,7 +19,7 @@ _NAMES = ("read", "kept", *FOLDERS)
 
 def count_rows(job: Job, pieces: list[Piece], ledger: Ledger) -> tuple[Counts, dict[str, Counts]]:
     """The counts of the whole run, and of each input file."""
-    locator = Locator(ledger.spans)
+    locator = Locator(span for span in ledger.spans if span.input not in job.references)
     by_span = {name: np.zeros(len(locator.spans), np.int64) for name in _NAMES}
     by_span["read"] += np.array([span.rows for span in locator.spans], np.int64)
     starts = np.array(locator.starts, np.int64)
@@ -68,6 +69,14 @@ def find_failure(job: Job, counts: Counts, ledger: Ledger) -> str | None:
         )
     if not read:
         return "The input has no rows. Check that it is the right file."
+    consulted, unreadable = count_references(ledger)
+    if job.references and consulted == unreadable:
+        return "No row of --exclude could be read. Check the file, or name its columns with --map."
+    if unreadable > _most_errors(job, consulted):
+        return (
+            f"{unreadable:,} of the {consulted:,} rows of --exclude could not be read. Repair them,"
+            f" or go on without them with --max-errors {max(unreadable, rejected)}."
+        )
     if not counts["kept"] and (job.writes_data or rejected):
         return "No row was kept. See the problems above; `beam-fmt rules CODE` explains each."
     if rejected > _most_errors(job, read):

@@ -1,6 +1,6 @@
 """All that a task needs to know of its job. It is small, and travels with every task."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from beam_fmt.batch import Step
@@ -63,6 +63,9 @@ class Job:
     name: str
     """A hash of the version, the inputs and the settings. A rerun resumes under the same name."""
     run_id: str
+    references: dict[int, int] = field(default_factory=dict)
+    """For each input that only a selection consults, the number of that selection."""
+    reference_size: int = 0
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

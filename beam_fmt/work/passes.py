@@ -11,7 +11,7 @@ import numpy as np
 import xxhash
 
 from beam_fmt import jsontext
-from beam_fmt.batch import Batch, Origin, Step, run_steps
+from beam_fmt.batch import Batch, Origin, Step, cut_for, run_steps
 from beam_fmt.decoding import decode_rows
 from beam_fmt.work import pool
 from beam_fmt.work.drops import DropWriter
@@ -30,6 +30,7 @@ from beam_fmt.work.pieces import (
 )
 from beam_fmt.work.positions import Locator, Span
 from beam_fmt.work.reading import BlockReader
+from beam_fmt.work.references import read_references
 
 _PIECE_SIZE = 128 * 2**20
 _BATCH_SIZE = 256 * 1024
@@ -39,6 +40,8 @@ LOADER_SAMPLE = 10 * 2**20
 
 def process_block(job: Job, block: Block) -> list[Piece]:
     """The first pass. A block that an earlier attempt finished is not done again."""
+    if block.parts[0][0] in job.references:
+        return [read_references(job, block)]
     steps = job.passes[0]
     if done := _finished(job, 0, block.number):
         pool.advance("Reading", sum(part.size for _, part in block.parts))
@@ -112,7 +115,7 @@ def run_pass(
         contextlib.ExitStack() as stack,
     ):
         stack.push(lambda *error: spills[-1].__exit__(*error))
-        for batch in batches:
+        for batch in cut_for(job.passes[number], batches):
             batch.tally, batch.scratch = ledger.tally, job.staged_output
             batch = run_steps(job.passes[number], batch)
             if batch.drops:

@@ -14,8 +14,8 @@ from beam_fmt.tally import Tally
 from beam_fmt.work.job import Job
 from beam_fmt.work.positions import Span
 
-PIECE_BITS, ROW_BITS = 14, 28
-"""A row's id is its block, its piece within the block, and its row within the piece."""
+PIECE_BITS = 14
+"""A piece's number is that of its block, then this many bits for its place in the block."""
 
 ROW = np.dtype([("spill", "u8"), ("offset", "u4"), ("length", "u4"), ("position", "i8")])
 Index = dict[str, NDArray[Any]]
@@ -39,12 +39,15 @@ class Ledger(msgspec.Struct):
     spans: list[Span] = []
     damaged: list[tuple[str, str]] = []
     drop_files: list[DropFile] = []
+    references: list[tuple[int, str]] = []
+    """Stored keys of reference rows, each with the number of the selection that wants them."""
 
     def merge(self, other: "Ledger") -> None:
         self.tally.merge(other.tally)
         self.spans += other.spans
         self.damaged += other.damaged
         self.drop_files += other.drop_files
+        self.references += other.references
 
 
 class Piece(msgspec.Struct):
@@ -79,7 +82,11 @@ def load_index(job: Job, piece: Piece, *names: str) -> Index:
     if piece.index is None:
         lengths = [line_lengths(chunk) for chunk in _whole_spill(job, piece)]
         return {"rows": rows_of(piece.number, np.concatenate(lengths), 0)}
-    with job.store.open(piece.index) as file, np.load(file) as arrays:
+    return load_arrays(job, piece.index, *names)
+
+
+def load_arrays(job: Job, path: str, *names: str) -> Index:
+    with job.store.open(path) as file, np.load(file) as arrays:
         return {name: arrays[name] for name in {"rows", *(names or arrays.files)}}
 
 

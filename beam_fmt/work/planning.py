@@ -14,8 +14,9 @@ from beam_fmt.batch import Step
 from beam_fmt.containers import ReadOptions
 from beam_fmt.formats import find_target
 from beam_fmt.problems import UsageError
+from beam_fmt.selection import Selection
 from beam_fmt.steps.validate import DAMAGED_INPUT, TargetOptions
-from beam_fmt.storage import StorageOptions
+from beam_fmt.storage import FileInfo, StorageOptions
 from beam_fmt.version import VERSION
 from beam_fmt.work.destination import Destination
 from beam_fmt.work.inputs import Block, block_size_for, find_files, plan_blocks
@@ -41,15 +42,24 @@ def plan_job(
     read = ReadOptions.pick(values)
     output = _settle_container(OutputOptions.pick(values), destination, target)
     files = [] if inputs is None else find_files(inputs, destination)
-    destination.check(overwrite=output.overwrite, inputs=(f.path for each in files for f in each))
+    passes = into_passes(stages)
+    steps = [step for steps in passes for step in steps]
     size = sum(file.size for each in files for file in each)
-    blocks = plan_blocks(files, block_size or block_size_for(size), read)
+    weight = max((step.weight for step in steps), default=1)
+    blocks = plan_blocks(files, block_size or block_size_for(size, weight), read)
+    references: dict[int, int] = {}
+    for number, selection in enumerate(step for step in steps if isinstance(step, Selection)):
+        if selection.references:
+            others = find_files(selection.references, destination)
+            references |= dict.fromkeys(range(len(files), len(files) + len(others)), number)
+            blocks += _reference_blocks(others, len(files), len(blocks), block_size, read)
+            files += others
+    destination.check(overwrite=output.overwrite, inputs=(f.path for each in files for f in each))
     settings = {"inputs": list(inputs or ()), "to": target, **values}
     run_id = uuid.uuid4().hex
-    passes = into_passes(stages)
     decisive = {k: v for k, v in settings.items() if k not in ("overwrite", "max_errors")}
     identity = [VERSION, command, decisive, blocks, os.getcwd(), out, inputs or run_id]
-    identity += [step.depends_on() for steps in passes for step in steps]
+    identity += [step.depends_on() for step in steps]
     job = Job(
         command=command,
         passes=passes,
@@ -64,6 +74,8 @@ def plan_job(
         input_size=size,
         name=xxhash.xxh3_64_hexdigest(jsontext.encode_sorted(identity)),
         run_id=run_id,
+        references=references,
+        reference_size=sum(file.size for each in files for file in each) - size,
     )
     if destination.file and job.splits:
         raise UsageError("--split writes a folder for each split. Name a folder with -o.")
@@ -71,6 +83,17 @@ def plan_job(
     if inputs:
         job.store.write(f"{job.staging}/blocks.json", jsontext.encode(blocks))
     return job, blocks
+
+
+def _reference_blocks(
+    files: list[list[FileInfo]], inputs: int, blocks: int, size: int | None, read: ReadOptions
+) -> list[Block]:
+    """Numbered on from the `inputs` and `blocks` before them."""
+    size = size or block_size_for(sum(file.size for each in files for file in each))
+    return [
+        Block(blocks + block.number, [(inputs + number, part) for number, part in block.parts])
+        for block in plan_blocks(files, size, read)
+    ]
 
 
 def load_blocks(job: Job) -> list[Block]:

@@ -1,117 +1,167 @@
-"""The tasks that carry out a `Selection`. Each takes a group of a shuffle, and keys its results."""
+"""The tasks that carry out a `Selection`: scatter, decide for each round, apply, perhaps regroup.
+
+Each takes one group of a shuffle, and keys its results for the next.
+"""
 
 import io
-from collections.abc import Iterable, Iterator
-from typing import Any
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from beam_fmt.containers import Schema
-from beam_fmt.decoding import decode_rows
-from beam_fmt.selection import VERDICT, Entries, Selection, dropped
+from beam_fmt.selection import (
+    REFERENCE,
+    ROW_BITS,
+    VERDICT,
+    Entries,
+    Round,
+    Selection,
+    Visit,
+    addressed,
+    dropped,
+    grouped,
+    ids_of,
+    joined,
+    row_of,
+)
 from beam_fmt.tally import Tally
 from beam_fmt.work.drops import DropWriter
 from beam_fmt.work.job import Job
-from beam_fmt.work.pieces import (
-    PIECE_BITS,
-    ROW_BITS,
-    Index,
-    Ledger,
-    Piece,
-    load_index,
-    read_rows,
-    rows_of,
-    save_index,
-)
+from beam_fmt.work.pieces import PIECE_BITS, Ledger, Piece, load_arrays, load_index, read_rows
+from beam_fmt.work.views import Share, piece_from, share_out, view
 
 Keyed = list[tuple[int, Any]]
 
-_INPUT_FOR_A_GROUP = 256 * 2**20
-_INPUT_FOR_A_PIECE = 64 * 2**20
-_CHEAP_TO_DECODE = 8 * 2**20
 _DROPS_AT_ONCE = 20_000
 
 
-def _groups(job: Job) -> int:
-    return 1 + min(job.input_size // _INPUT_FOR_A_GROUP, 4095)
+class _Rider(NamedTuple):
+    """Travels through the rounds beside the entries, to be at its piece for visits and verdicts."""
 
-
-def grouped(numbers: NDArray[Any]) -> Iterator[tuple[int, NDArray[np.intp]]]:
-    """Each distinct number, and where it occurs."""
-    order = np.argsort(numbers, kind="stable")
-    for members in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
-        if len(members):
-            yield int(numbers[members[0]]), members
-
-
-def _routed(entries: Entries, numbers: NDArray[Any]) -> Keyed:
-    return [(number, entries[members]) for number, members in grouped(numbers)]
+    piece: int
+    load: Piece | Tally
 
 
 def scatter(job: Job, number: int, piece: Piece) -> Keyed:
-    """A piece's entries for the first round. The piece rides along, as `(its number, itself)`."""
-    rider: Keyed = [((piece.number >> PIECE_BITS) % _groups(job), (piece.number, piece))]
-    if not piece.rows:
-        return rider
+    """What a piece sends to the first round."""
     selection = job.selections[number]
-    index = load_index(job, piece, selection.key)
-    ids = np.arange(piece.rows, dtype=np.uint64) + np.uint64(piece.number << ROW_BITS)
-    entries = selection.entries(index[selection.key], ids, index["rows"]["position"])
-    return rider + _routed(entries, selection.rounds()[0].route(entries, _groups(job)))
+    first = selection.rounds()[0]
+    keyed = _sent(job, first, [_Rider(piece.number, piece)])
+    if piece.rows:
+        opening = selection.opening(_own_entries(job, selection, piece))
+        keyed += addressed(first, opening, _groups(job))
+    for path in (path for wanted_by, path in piece.ledger.references if wanted_by == number):
+        stored = load_arrays(job, path)
+        ids = np.full(len(stored["rows"]), REFERENCE)
+        entries = selection.entries(stored["keys"], ids, stored["rows"])
+        keyed += addressed(first, selection.opening(entries), _groups(job))
+    return keyed
 
 
 def decide(job: Job, number: int, round_number: int, key: int, group: list[Any]) -> Keyed:
-    """One group of one round. The last round's results are keyed by the piece that they concern."""
-    rounds = job.selections[number].rounds()
-    is_last = round_number == len(rounds) - 1
-    passed_on: Keyed = [
-        (item[0] if is_last else key, item) for item in group if type(item) is tuple
-    ]
-    arrays = [item for item in group if type(item) is not tuple]
-    if not arrays:
-        return passed_on
-    entries = np.concatenate(arrays)
-    entries = entries[np.argsort(entries["id"], kind="stable")]
-    tally = Tally()
-    results = rounds[round_number].decide(entries, tally)
-    if tally.counts or tally.samples:
+    """One group of one round."""
+    selection = job.selections[number]
+    this, following, *_ = [*selection.rounds()[round_number:], None]
+    riders, arrays = _unpacked(group)
+    results = np.empty(0, VERDICT)
+    if isinstance(this, Visit):
+        if (piece := _piece_among(riders)).rows:
+            results = this.decide(_own_entries(job, selection, piece), joined(arrays, this.mail))
+    elif this and arrays:
+        entries, tally = joined(arrays), Tally()
         owner = int(entries["id"][0]) >> ROW_BITS
-        passed_on.append((owner if is_last else key, (owner, tally)))
-    if is_last:
-        return passed_on + _routed(results, results["id"] >> np.uint64(ROW_BITS))
-    return passed_on + _routed(results, rounds[round_number + 1].route(results, _groups(job)))
+        results = this.decide(entries, tally)
+        if tally.counts or tally.samples:
+            riders.append(_Rider(owner, tally))
+    return _sent(job, following, riders) + addressed(following, results, _groups(job))
 
 
 def apply(job: Job, number: int, key: int, group: list[Any]) -> Keyed:
     """Carry out the verdicts on one piece. Rows that move are keyed by the piece that they join."""
     selection = job.selections[number]
-    riders = [item[1] for item in group if type(item) is tuple]
-    (piece,) = (rider for rider in riders if isinstance(rider, Piece))
-    ledger = Ledger()
-    ledger.merge(piece.ledger)
-    for tally in (rider for rider in riders if isinstance(rider, Tally)):
-        ledger.tally.merge(tally)
-    piece = msgspec.structs.replace(piece, ledger=ledger)
-    arrays = [item for item in group if isinstance(item, np.ndarray)]
+    riders, arrays = _unpacked(group)
+    piece = _with_tallies(_piece_among(riders), riders)
     if not piece.rows or not (arrays or selection.reorders):
         return [(0, piece)]
-    verdicts = np.sort(np.concatenate([np.empty(0, VERDICT), *arrays]), order=["id", "place"])
-    verdicts["id"] &= np.uint64((1 << ROW_BITS) - 1)
+    verdicts = joined(arrays, VERDICT)
     is_drop = np.isnan(verdicts["place"])
     drops, moves = verdicts[is_drop], verdicts[~is_drop]
-    unnamed = np.ones(piece.rows, bool)
-    unnamed[verdicts["id"]] = False
+    unnamed = np.delete(np.arange(piece.rows), row_of(verdicts["id"]))
     if selection.reorders:
-        drops = np.sort(np.concatenate([drops, dropped(np.flatnonzero(unnamed))]), order="id")
+        drops = joined([drops, dropped(ids_of(piece.number, piece.rows)[unnamed])])
     index = load_index(job, piece)
     del index[selection.key]
     folder = _folder(job, selection, number)
-    _write_drops(job, selection, f"{folder}-{key:012}", piece, index["rows"][drops["id"]], drops)
+    lost = index["rows"].take(row_of(drops["id"]))
+    _write_drops(job, selection, f"{folder}-{key:012}", piece, lost, drops)
     if not selection.reorders:
-        return [(0, _view(job, piece, index, np.flatnonzero(unnamed), f"{folder}/{key}.npz"))]
-    return _move(job, piece, index, moves, folder)
+        return [(0, view(job, piece, index, unnamed, f"{folder}/{key}.npz"))]
+    return [(0, piece.ledger), *share_out(job, piece, index, moves, folder)]
+
+
+def regroup(job: Job, key: int, group: Iterable[Any]) -> list[Piece]:
+    """The new piece that moved rows make up. The first also takes over all the ledgers."""
+    items = list(group)
+    piece = piece_from(job, key, (item for item in items if isinstance(item, Share)))
+    for item in items:
+        if isinstance(item, Ledger):
+            piece.ledger.merge(item)
+        elif isinstance(item, Piece):
+            piece.ledger.merge(item.ledger)
+    return [piece]
+
+
+def divide(job: Job, piece: Piece) -> list[Piece]:
+    """A piece as one for each split that it has rows of, and one that keeps its ledger."""
+    parts = [Piece(piece.number, piece.spills, ledger=piece.ledger)]
+    index = load_index(job, piece, "split") if piece.rows else {}
+    for number, members in grouped(index["split"]) if index else ():
+        path = f"{job.staging}/splits/{piece.number}-{number}.npz"
+        part = view(job, piece, index, members, path)
+        parts.append(replace(part, split=job.splits[number], ledger=Ledger()))
+        parts[-1].ledger.tally.count("splits", job.splits[number], len(members))
+    return parts
+
+
+def _groups(job: Job) -> int:
+    """Each piece writes to each group, so their number grows slowly until they would get large."""
+    size = max(job.input_size, job.reference_size)
+    return 1 + max(math.isqrt(size // 2**22), size // 2**30)
+
+
+def _own_entries(job: Job, selection: Selection, piece: Piece) -> Entries:
+    index = load_index(job, piece, selection.key)
+    ids = ids_of(piece.number, piece.rows)
+    return selection.entries(index[selection.key], ids, index["rows"]["position"])
+
+
+def _sent(job: Job, to: Round | Visit | None, riders: list[_Rider]) -> Keyed:
+    if isinstance(to, Round):
+        return [((rider.piece >> PIECE_BITS) % _groups(job), rider) for rider in riders]
+    return [(rider.piece, rider) for rider in riders]
+
+
+def _unpacked(group: Sequence[Any]) -> tuple[list[_Rider], list[Entries]]:
+    riders = [item for item in group if isinstance(item, _Rider)]
+    return riders, [item for item in group if isinstance(item, np.ndarray)]
+
+
+def _piece_among(riders: list[_Rider]) -> Piece:
+    (piece,) = (rider.load for rider in riders if isinstance(rider.load, Piece))
+    return piece
+
+
+def _with_tallies(piece: Piece, riders: list[_Rider]) -> Piece:
+    """A copy with a ledger of its own, since Beam forbids changing an input."""
+    ledger = Ledger()
+    ledger.merge(piece.ledger)
+    for rider in riders:
+        if isinstance(rider.load, Tally):
+            ledger.tally.merge(rider.load)
+    return replace(piece, ledger=ledger)
 
 
 def _folder(job: Job, selection: Selection, number: int) -> str:
@@ -133,77 +183,3 @@ def _write_drops(
                 for at, line in zip(rejected, io.BytesIO(text), strict=True):
                     drops[at].raw = line
             writer.write(drops)
-
-
-def _view(job: Job, piece: Piece, index: Index, kept: NDArray[Any], path: str) -> Piece:
-    """The piece, down to some of its rows."""
-    index = {name: values[kept] for name, values in index.items()}
-    save_index(job, path, index)
-    size = int(index["rows"]["length"].sum())
-    view = msgspec.structs.replace(piece, rows=len(kept), size=size, index=path, checksum=None)
-    return _with_own_schema(job, view, index["rows"], piece.size)
-
-
-def _with_own_schema(job: Job, piece: Piece, rows: NDArray[Any], former_size: int) -> Piece:
-    """Once few rows are left, a field may have gone with the others, and loaders would miss it."""
-    if piece.size > max(_CHEAP_TO_DECODE, former_size // 4):
-        return piece
-    schema = Schema()
-    for chunk in read_rows(job, piece, rows) if len(rows) else ():
-        decoded = decode_rows(io.BytesIO(chunk).readlines(), chunk, lazy=False)
-        schema.observe([row for row in decoded if isinstance(row, dict)])
-    return msgspec.structs.replace(piece, schema=schema, early_fields=schema.fields())
-
-
-def _move(job: Job, piece: Piece, index: Index, moves: Entries, folder: str) -> Keyed:
-    """Write the rows again in their new order, so that each new piece reads one stretch of them."""
-    needed, copies = np.unique(moves["id"][np.argsort(moves["place"])], return_index=True)
-    needed = needed[np.argsort(copies)]
-    old = index["rows"][needed]
-    moved = msgspec.structs.replace(piece, spills=folder, size=int(old["length"].sum()))
-    if len(needed):
-        with job.store.create(moved.spill(piece.number)) as file:
-            file.writelines(read_rows(job, piece, old))
-    index["rows"][needed] = rows_of(piece.number, old["length"], old["position"])
-    moved = _with_own_schema(job, moved, index["rows"][needed], piece.size)
-    index = {name: values[moves["id"]] for name, values in index.items()}
-    index["places"] = moves["place"]
-    index["ids"] = moves["id"] + np.uint64(piece.number << ROW_BITS)
-    count = 1 + job.input_size // _INPUT_FOR_A_PIECE
-    shares: Keyed = [
-        (number, (folder, moved.schema, {name: values[members] for name, values in index.items()}))
-        for number, members in grouped(np.minimum(moves["place"] * count, count - 1).astype(int))
-    ]
-    return [(0, Piece(0, folder, ledger=piece.ledger)), *shares]
-
-
-def regroup(job: Job, key: int, group: Iterable[Any]) -> list[Piece]:
-    """The new piece that moved rows make up."""
-    piece = Piece(key << PIECE_BITS, "")
-    shares = []
-    for item in group:
-        if isinstance(item, Piece):
-            piece.ledger.merge(item.ledger)
-        else:
-            piece.spills, schema, share = item
-            piece.schema.merge(schema)
-            shares.append(share)
-    if shares:
-        names = set.intersection(*map(set, shares))
-        index = {name: np.concatenate([share[name] for share in shares]) for name in names}
-        order = np.lexsort((index.pop("ids"), index.pop("places")))
-        piece.rows, piece.size = len(order), int(index["rows"]["length"].sum())
-        piece.index, piece.early_fields = f"{piece.spills}/joined-{key}.npz", piece.schema.fields()
-        save_index(job, piece.index, {name: values[order] for name, values in index.items()})
-    return [piece]
-
-
-def divide(job: Job, piece: Piece) -> list[Piece]:
-    """A piece as one for each split that it has rows of."""
-    parts = [Piece(piece.number, piece.spills, ledger=piece.ledger)]
-    index = load_index(job, piece, "split") if piece.rows else {}
-    for number, members in grouped(index["split"]) if index else ():
-        path = f"{job.staging}/splits/{piece.number}-{number}.npz"
-        view = _view(job, piece, index, members, path)
-        parts.append(msgspec.structs.replace(view, split=job.splits[number], ledger=Ledger()))
-    return parts

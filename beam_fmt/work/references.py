@@ -1,0 +1,51 @@
+"""Data sets that a selection only consults. They are read in blocks, and only their keys stay."""
+
+import numpy as np
+
+from beam_fmt.problems import Problem
+from beam_fmt.work.inputs import Block
+from beam_fmt.work.job import Job
+from beam_fmt.work.pieces import PIECE_BITS, Ledger, Piece, save_index
+from beam_fmt.work.reading import BlockReader
+
+
+class UnreadableReference(Problem):
+    """A row of the data set given to --exclude could not be read, so nothing was compared with it.
+
+    The run fails if there are more of these than --max-errors allows.
+
+    Fix: repair the row; `beam-fmt validate` on that data set lists them all.
+    """
+
+    outcome = "warning"
+
+
+def read_references(job: Job, block: Block) -> Piece:
+    """A piece without rows, whose ledger says where the keys are."""
+    number = job.references[block.parts[0][0]]
+    reader = BlockReader(block, job.read)
+    ledger = Ledger(spans=reader.spans, damaged=reader.damaged)
+    tally, code = ledger.tally, UnreadableReference.code
+    keys, positions = [], []
+    for batch in reader:
+        some_keys, their_positions = job.selections[number].reference_keys(batch)
+        keys.append(some_keys)
+        positions.append(np.asarray(their_positions, np.int64))
+        for drop in batch.drops:
+            tally.count("warnings", code)
+            tally.sample(f"warning:{code}", drop.position, drop.message)
+    tally.count("references", "rows", sum(span.rows for span in reader.spans))
+    if keys:
+        path = f"{job.staging}/references/{block.number}.npz"
+        save_index(job, path, {"rows": np.concatenate(positions), "keys": np.concatenate(keys)})
+        ledger.references.append((number, path))
+    return Piece(block.number << PIECE_BITS, "", ledger=ledger)
+
+
+def count_references(ledger: Ledger) -> tuple[int, int]:
+    """How many rows they have, and how many of those could not be read."""
+    counts = ledger.tally.counts
+    return (
+        counts.get("references", {}).get("rows", 0),
+        counts.get("warnings", {}).get(UnreadableReference.code, 0),
+    )
