@@ -1,20 +1,55 @@
 """Files by path, wherever they are kept."""
 
-from beam_fmt.options import Options
+import functools
+import os
+import threading
+from urllib.parse import urlsplit
+
+from beam_fmt.options import Options, option
 from beam_fmt.problems import UsageError
-from beam_fmt.storage.base import FileInfo, InputChanged, Store
+from beam_fmt.storage.base import Busy, FileInfo, InputChanged, Store
 from beam_fmt.storage.local import LocalStore
 
-__all__ = ["FileInfo", "InputChanged", "StorageOptions", "Store", "is_remote", "store_for"]
+__all__ = ["Busy", "FileInfo", "InputChanged", "StorageOptions", "Store", "is_remote", "store_for"]
 
 _LOCAL = LocalStore()
+_connecting = threading.Lock()
 
 
 class StorageOptions(Options):
-    """Cloud storage."""
+    """Cloud storage.
+
+    They travel with the job and stand in its report, so credentials are never among them.
+    """
+
+    s3_endpoint: str | None = option(
+        default=None,
+        metavar="URL",
+        help="Where s3:// paths lead, for a compatible store such as Huawei OBS or MinIO.",
+    )
+
+    def __post_init__(self) -> None:
+        if self.s3_endpoint is not None and not _is_plain_url(self.s3_endpoint):
+            raise UsageError(
+                "--s3-endpoint takes a URL with no password or query. Write it as https://HOST, and"
+                " put keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+            )
 
     def apply(self) -> None:
         """Make these the settings of this process. A job does so wherever it arrives."""
+        global _options
+        _options = self
+
+
+_options = StorageOptions()
+
+
+def _is_plain_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return False
+    return parts.scheme in ("http", "https") and bool(parts.hostname) and not {"@", "?"} & set(url)
 
 
 def is_remote(path: str) -> bool:
@@ -24,4 +59,23 @@ def is_remote(path: str) -> bool:
 def store_for(path: str) -> Store:
     if not is_remote(path):
         return _LOCAL
-    raise UsageError(f"Cannot open {path}. Use a local path.")
+    scheme = path.partition("://")[0]
+    if scheme not in ("gs", "s3"):
+        raise UsageError(f"Cannot open {scheme}:// paths. Use a local path, gs:// or s3://.")
+    endpoint = os.environ.get("STORAGE_EMULATOR_HOST") if scheme == "gs" else _options.s3_endpoint
+    with _connecting:
+        return _connect(scheme, endpoint, os.getpid())
+
+
+@functools.cache
+def _connect(scheme: str, endpoint: str | None, _process: int) -> Store:
+    """One client for each process, since a forked one must not share its connections."""
+    if scheme == "gs":
+        from beam_fmt.storage.gcs import GcsStore
+
+        return GcsStore(endpoint)
+    try:
+        from beam_fmt.storage.s3 import S3Store
+    except ModuleNotFoundError:
+        raise UsageError("s3:// paths need boto3. Run: pip install 'beam-fmt[s3]'") from None
+    return S3Store(endpoint)

@@ -1,13 +1,18 @@
 """What the product needs from a place that keeps files."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from typing import BinaryIO
+from itertools import islice
+from typing import BinaryIO, TypeVar
 
 import msgspec
 
 from beam_fmt.problems import UsageError
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class FileInfo(msgspec.Struct, frozen=True, array_like=True):
@@ -23,8 +28,14 @@ class InputChanged(UsageError):
         return cls(f"{path} changed during the run. Run again when nothing is writing to it.")
 
 
+class Busy(Exception):
+    """Someone else holds the lock."""
+
+
 class Store(ABC):
     """Paths are literal, never patterns. Failures are `OSError`s."""
+
+    calls_at_once = 1
 
     @abstractmethod
     def stat(self, path: str) -> FileInfo | None:
@@ -32,7 +43,7 @@ class Store(ABC):
 
     @abstractmethod
     def walk(self, folder: str) -> Iterator[FileInfo]:
-        """Every file under `folder`, at any depth and in any order."""
+        """Every file under `folder`, in any order, without hidden files and folders."""
 
     @abstractmethod
     def glob(self, pattern: str) -> Iterator[FileInfo]:
@@ -51,10 +62,6 @@ class Store(ABC):
         """Copy a file that will never change, without moving its bytes where that is possible."""
 
     @abstractmethod
-    def move(self, source: str, target: str) -> None:
-        """Replace `target`."""
-
-    @abstractmethod
     def delete(self, paths: Iterable[str]) -> None:
         """Files that are already gone are no error."""
 
@@ -66,8 +73,11 @@ class Store(ABC):
         """Remove `folder` and the folders in it, as far as they hold no file."""
 
     @abstractmethod
-    def lock(self, path: str) -> AbstractContextManager[None]:
-        """Wait for an exclusive lock, which a dead holder does not keep."""
+    def lock(self, path: str, *, wait: bool = True) -> AbstractContextManager[Callable[[], None]]:
+        """An exclusive lock, which a dead holder does not keep. Raises `Busy` rather than wait.
+
+        Gives a function that raises if the lock may have passed to someone else.
+        """
 
     def read(self, path: str) -> bytes:
         with self.open(path) as file:
@@ -83,3 +93,14 @@ class Store(ABC):
     def write(self, path: str, data: bytes) -> None:
         with self.create(path) as file:
             file.write(data)
+
+    def map(self, call: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Make many calls to this store, as many at once as pays."""
+        if self.calls_at_once == 1:
+            return [call(item) for item in items]
+        results: list[R] = []
+        waiting = iter(items)
+        with ThreadPoolExecutor(self.calls_at_once) as threads:
+            while some := list(islice(waiting, 64 * self.calls_at_once)):
+                results += threads.map(call, some)
+        return results

@@ -1,34 +1,42 @@
 """Files on this machine, or on a mount that all workers share."""
 
 import contextlib
+import fcntl
 import glob
 import os
 import shutil
 import stat
 import uuid
-from collections.abc import Iterable, Iterator
-from typing import BinaryIO
+from collections.abc import Callable, Iterable, Iterator
+from typing import BinaryIO, TypeVar
 
-import fasteners
+from beam_fmt.storage.base import Busy, FileInfo, InputChanged, Store
 
-from beam_fmt.storage.base import FileInfo, InputChanged, Store
+T = TypeVar("T")
 
 
-def _version(status: os.stat_result) -> str:
-    return f"{status.st_size}-{status.st_mtime_ns}"
+def _making_folder(path: str, make: Callable[[], T]) -> T:
+    """Another run's clean-up can remove the folder again for as long as it is empty."""
+    for _ in range(8):
+        with contextlib.suppress(FileNotFoundError, FileExistsError):
+            os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+            return make()
+    return make()
 
 
 @contextlib.contextmanager
-def _attempt(path: str) -> Iterator[str]:
+def _attempt(path: str, beside: str) -> Iterator[str]:
     """A name of this attempt's own, which becomes `path` if all goes well."""
-    folder = os.path.dirname(path) or "."
-    os.makedirs(folder, exist_ok=True)
-    temporary = os.path.join(folder, f".{uuid.uuid4().hex}.tmp")
+    temporary = os.path.join(os.path.dirname(beside), f".{uuid.uuid4().hex}.tmp")
     try:
         yield temporary
-        os.replace(temporary, path)
+        _making_folder(path, lambda: os.replace(temporary, path))
+    except OSError as error:
+        if error.errno and error.filename in (None, temporary):
+            raise OSError(error.errno, error.strerror, path) from None
+        raise
     finally:
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(OSError):
             os.unlink(temporary)
 
 
@@ -40,53 +48,61 @@ class LocalStore(Store):
             return None
         if not stat.S_ISREG(status.st_mode):
             return None
-        return FileInfo(path, status.st_size, _version(status))
+        # Copying tools put the modification time back, which they cannot do with the change time.
+        version = f"{status.st_size:x}-{status.st_mtime_ns:x}-{status.st_ctime_ns:x}"
+        return FileInfo(path, status.st_size, version)
 
     def walk(self, folder: str) -> Iterator[FileInfo]:
-        return self._walk(folder, frozenset()) if os.path.isdir(folder) else iter(())
+        return self._walk(folder, frozenset())
 
     def _walk(self, folder: str, ancestors: frozenset[str]) -> Iterator[FileInfo]:
-        real = os.path.realpath(folder)
-        if real in ancestors:
+        try:
+            entries = [entry for entry in os.scandir(folder) if not entry.name.startswith(".")]
+        except (FileNotFoundError, NotADirectoryError):
             return
-        for entry in list(os.scandir(folder)):
+        real = os.path.realpath(folder)
+        for entry in entries if real not in ancestors else ():
             if entry.is_dir():
                 yield from self._walk(entry.path, ancestors | {real})
             elif info := self.stat(entry.path):
                 yield info
             elif entry.is_symlink():
-                # A broken link must fail when it is opened, not vanish from the input.
-                yield FileInfo(entry.path, 0, "")
+                yield _broken_link(entry.path)
 
     def glob(self, pattern: str) -> Iterator[FileInfo]:
         for path in glob.iglob(pattern, recursive=True):
-            info = self.stat(path)
-            yield from [info] if info else self.walk(path)
+            if info := self.stat(path):
+                yield info
+            elif os.path.islink(path) and not os.path.exists(path):
+                yield _broken_link(path)
+            else:
+                yield from self.walk(path)
 
     @contextlib.contextmanager
     def open(self, path: str, version: str | None = None) -> Iterator[BinaryIO]:
-        with open(path, "rb") as file:
-            try:
+        try:
+            with open(path, "rb") as file:
                 yield file
-            finally:
-                if version is not None and _version(os.stat(path)) != version:
-                    raise InputChanged.at(path)
+        finally:
+            if version and getattr(self.stat(path), "version", None) != version:
+                raise InputChanged.at(path)
 
     @contextlib.contextmanager
     def create(self, path: str) -> Iterator[BinaryIO]:
-        with _attempt(path) as temporary, open(temporary, "wb") as file:
+        with (
+            _attempt(path, beside=path) as temporary,
+            _making_folder(path, lambda: open(temporary, "wb")) as file,
+        ):
             yield file
 
     def copy(self, source: str, target: str) -> None:
-        with _attempt(target) as temporary:
-            try:
+        try:
+            # Made beside the source, so that a kill leaves nothing stray among the output.
+            with _attempt(target, beside=source) as temporary:
                 os.link(source, temporary)
-            except OSError:  # Some file systems have no hard links.
-                shutil.copyfile(source, temporary)
-
-    def move(self, source: str, target: str) -> None:
-        os.makedirs(os.path.dirname(target) or ".", exist_ok=True)
-        os.replace(source, target)
+        except OSError:  # Another file system, or one without hard links.
+            with open(source, "rb") as original, self.create(target) as file:
+                shutil.copyfileobj(original, file, 2**20)
 
     def delete(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -102,6 +118,30 @@ class LocalStore(Store):
                 os.rmdir(path)
 
     @contextlib.contextmanager
-    def lock(self, path: str) -> Iterator[None]:
-        with fasteners.InterProcessLock(path):
-            yield
+    def lock(self, path: str, *, wait: bool = True) -> Iterator[Callable[[], None]]:
+        while True:
+            with _making_folder(path, lambda: open(path, "ab")) as file:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    raise Busy from None
+                # Each holder removes the file, so whoever waited for that one starts again.
+                if _is_at(file, path):
+                    try:
+                        yield lambda: None
+                    finally:
+                        with contextlib.suppress(OSError):
+                            os.unlink(path)
+                    return
+
+
+def _is_at(file: BinaryIO, path: str) -> bool:
+    try:
+        return os.path.samestat(os.fstat(file.fileno()), os.stat(path))
+    except FileNotFoundError:
+        return False
+
+
+def _broken_link(path: str) -> FileInfo:
+    """It must fail when it is opened, not vanish from the input."""
+    return FileInfo(path, 0, "")

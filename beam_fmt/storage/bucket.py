@@ -1,0 +1,196 @@
+"""What all object stores share. Each service adds only its requests."""
+
+import contextlib
+import errno
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import BinaryIO, cast
+
+from beam_fmt.problems import UsageError
+from beam_fmt.storage.base import FileInfo, InputChanged, Store
+from beam_fmt.storage.lease import lease
+from beam_fmt.storage.streams import PartWriter, RangeReader, Upload
+
+_PATH = re.compile(r"\w+://([A-Za-z0-9][\w.-]*[A-Za-z0-9])(?:/(.*))?", re.DOTALL | re.ASCII)
+_GAP = 2**20
+"""Reading this much for nothing costs less than another request."""
+_LARGEST_REQUEST = 16 * 2**20
+
+
+def locate(path: str) -> tuple[str, str]:
+    """The bucket and the key."""
+    found = _PATH.fullmatch(path)
+    if not found:
+        scheme = path.partition("://")[0]
+        raise UsageError(
+            f"That {scheme}:// path has no bucket. Write it as {scheme}://BUCKET/PATH."
+        )
+    return found[1], found[2] or ""
+
+
+def described(path: str, size: int, tag: str) -> FileInfo:
+    """The size is part of the version, which saves a reader from asking for it."""
+    return FileInfo(path, size, f"{size}:{tag}")
+
+
+def refusal(status: int, path: str, action: str, detail: str = "") -> OSError:
+    """In our own words, since the clients' messages quote upload addresses and key ids."""
+    reason = f"HTTP {status} {detail}".strip()
+    if status in (401, 403):
+        return OSError(errno.EACCES, f"These credentials may not {action} here ({reason})", path)
+    if status == 404 and action in ("list", "write"):
+        bucket = "/".join(path.split("/")[:3])
+        return OSError(errno.ENOENT, "No such bucket", bucket)
+    if status in (404, 416):
+        return OSError(errno.ENOENT, "No such file", path)
+    return OSError(errno.EIO, f"The store refused to {action} ({reason})", path)
+
+
+def no_answer(error: Exception, path: str) -> OSError:
+    return OSError(errno.EIO, f"No proper answer from the store ({type(error).__name__})", path)
+
+
+class BucketStore(Store):
+    calls_at_once = 32
+
+    @abstractmethod
+    def _head(self, path: str) -> FileInfo: ...
+
+    @abstractmethod
+    def _list(self, prefix: str, *, deep: bool = True) -> Iterator[FileInfo]:
+        """The objects whose paths start so. Unless `deep`, one that ends in / for each folder."""
+
+    @abstractmethod
+    def _get(self, path: str, span: tuple[int, int] | None) -> tuple[bytes, str | None]:
+        """The bytes from a start to an end, and the tag of their version if the store gives it."""
+
+    @abstractmethod
+    def _put(self, path: str, data: bytes) -> None: ...
+
+    @abstractmethod
+    def _begin_upload(self, path: str) -> Upload: ...
+
+    @abstractmethod
+    def _delete(self, path: str) -> None: ...
+
+    def stat(self, path: str) -> FileInfo | None:
+        if not locate(path)[1] or path.endswith("/"):
+            return None
+        try:
+            return self._head(path)
+        except FileNotFoundError:
+            return None
+
+    def walk(self, folder: str) -> Iterator[FileInfo]:
+        prefix = folder.removesuffix("/") + "/"
+        for info in self._list(prefix):
+            # Consoles make an empty object that ends in / for each folder.
+            if not info.path.endswith("/") and "/." not in info.path[len(prefix) - 1 :]:
+                yield info
+
+    def glob(self, pattern: str) -> Iterator[FileInfo]:
+        locate(pattern)
+        fixed = re.split(r"[*?\[]", pattern)[0]
+        start = fixed.rindex("/") + 1
+        wanted = pattern[start:].split("/")
+        for info in self._list(fixed, deep=len(wanted) > 1):
+            if not _matches(wanted, info.path[start:].split("/")):
+                continue
+            if not info.path.endswith("/"):
+                yield info
+            elif len(wanted) == 1 and info.path[start:]:
+                yield from self.walk(info.path)
+
+    @contextlib.contextmanager
+    def open(self, path: str, version: str | None = None) -> Iterator[BinaryIO]:
+        pinned = version or self._head(path).version
+        size, _, tag = pinned.partition(":")
+        is_certain = True
+
+        def fetch(start: int, end: int) -> bytes:
+            nonlocal is_certain
+            try:
+                data, served = self._get(path, (start, end))
+            except FileNotFoundError:
+                raise InputChanged.at(path) from None
+            if served not in (None, tag) or len(data) != end - start:
+                raise InputChanged.at(path)
+            is_certain &= served is not None
+            return data
+
+        try:
+            yield cast(BinaryIO, RangeReader(fetch, int(size)))
+        finally:
+            if version and not is_certain and getattr(self.stat(path), "version", None) != version:
+                raise InputChanged.at(path)
+
+    def read(self, path: str) -> bytes:
+        return self._get(path, None)[0]
+
+    def read_ranges(self, path: str, ranges: Iterable[tuple[int, int]]) -> Iterator[bytes]:
+        for first, end, members in _gathered(ranges):
+            data = self._get(path, (first, end))[0] if end > first else b""
+            yield from (data[start - first : start - first + length] for start, length in members)
+
+    @contextlib.contextmanager
+    def create(self, path: str) -> Iterator[BinaryIO]:
+        writer = PartWriter(partial(self._put, path), partial(self._begin_upload, path))
+        try:
+            yield cast(BinaryIO, writer)
+            writer.finish()
+        except BaseException:
+            with contextlib.suppress(OSError):
+                writer.abandon()
+            raise
+
+    def delete(self, paths: Iterable[str]) -> None:
+        def delete_one(path: str) -> None:
+            with contextlib.suppress(FileNotFoundError):
+                self._delete(path)
+
+        self.map(delete_one, paths)
+
+    def delete_folder(self, folder: str) -> None:
+        self.delete([info.path for info in self._list(f"{folder}/")])
+
+    def prune(self, folder: str) -> None:
+        """A bucket has no empty folders."""
+
+    def lock(
+        self, path: str, *, wait: bool = True
+    ) -> contextlib.AbstractContextManager[Callable[[], None]]:
+        return lease(self, path, wait=wait)
+
+
+def _matches(pattern: Sequence[str], names: Sequence[str]) -> bool:
+    """Whether a path, or a folder on the way to it, fits. As in a shell, * skips hidden names."""
+    if not pattern or not names:
+        return not pattern
+    if not pattern[0]:
+        return _matches(pattern[1:], names)
+    is_hidden = names[0].startswith(".") and not pattern[0].startswith(".")
+    if pattern[0] == "**" and len(pattern) > 1:
+        return _matches(pattern[1:], names) or (not is_hidden and _matches(pattern, names[1:]))
+    return not is_hidden and fnmatchcase(names[0], pattern[0]) and _matches(pattern[1:], names[1:])
+
+
+def _gathered(
+    ranges: Iterable[tuple[int, int]],
+) -> Iterator[tuple[int, int, list[tuple[int, int]]]]:
+    """Runs of ranges that one request can serve, each with its start and end."""
+    members: list[tuple[int, int]] = []
+    first = end = 0
+    for start, length in ranges:
+        is_near = first <= start <= end + _GAP and start + length - first <= _LARGEST_REQUEST
+        if members and not is_near:
+            yield first, end, members
+            members = []
+        if not members:
+            first = end = start
+        members.append((start, length))
+        end = max(end, start + length)
+    if members:
+        yield first, end, members

@@ -1,0 +1,140 @@
+"""Google Cloud Storage."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import google.auth
+import requests.adapters
+import urllib3
+from google.api_core.exceptions import GoogleAPICallError, GoogleAPIError
+from google.auth.credentials import AnonymousCredentials
+from google.auth.exceptions import DefaultCredentialsError, GoogleAuthError, RefreshError
+from google.cloud.storage import Client
+from google.cloud.storage.exceptions import DataCorruption, InvalidResponse
+from google.cloud.storage.fileio import BlobWriter
+from google.cloud.storage.retry import DEFAULT_RETRY
+
+from beam_fmt.problems import UsageError
+from beam_fmt.storage.base import FileInfo
+from beam_fmt.storage.bucket import BucketStore, described, locate, no_answer, refusal
+from beam_fmt.storage.streams import PART_SIZE, Upload
+
+FIRST_PATIENCE = 10.0
+"""Seconds. A store that has never answered is more likely a wrong address than a passing fault."""
+
+_LOG_IN = "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS."
+_BYTES = "application/octet-stream"
+_FAULTS = (GoogleAPIError, GoogleAuthError, DataCorruption, OSError, urllib3.exceptions.HTTPError)
+
+
+class GcsStore(BucketStore):
+    def __init__(self, emulator: str | None) -> None:
+        # Else the client asks about each bucket, only to label traces.
+        os.environ.setdefault("DISABLE_GCS_PYTHON_CLIENT_OTEL_BUCKET_METADATA", "true")
+        if emulator:
+            self.calls_at_once = 4  # Emulators queue only a few connections.
+        address = emulator if not emulator or "://" in emulator else f"http://{emulator}"
+        self._client = Client(
+            project=None,
+            credentials=AnonymousCredentials() if emulator else _credentials(),  # type: ignore[no-untyped-call]
+            client_options={"api_endpoint": address} if address else None,
+        )
+        connections = requests.adapters.HTTPAdapter(pool_maxsize=2 * self.calls_at_once)
+        self._client._http.mount("http://", connections)
+        if not self._client._http.is_mtls:
+            self._client._http.mount("https://", connections)
+        self._retry = DEFAULT_RETRY.with_timeout(FIRST_PATIENCE)
+
+    @contextlib.contextmanager
+    def _asking(self, path: str, action: str) -> Iterator[None]:
+        try:
+            yield
+        except RefreshError:
+            raise UsageError(f"Google Cloud did not accept the credentials. {_LOG_IN}") from None
+        except GoogleAPICallError as error:
+            raise refusal(int(error.code or 0), path, action) from None
+        except InvalidResponse as error:
+            raise refusal(error.response.status_code, path, action) from None
+        except _FAULTS as error:
+            raise no_answer(getattr(error, "cause", None) or error, path) from None
+        self._retry = DEFAULT_RETRY
+
+    def _blob(self, path: str) -> Any:
+        bucket, key = locate(path)
+        return self._client.bucket(bucket).blob(key)
+
+    def _head(self, path: str) -> FileInfo:
+        blob = self._blob(path)
+        with self._asking(path, "read"):
+            blob.reload(retry=self._retry)
+        return described(path, blob.size, str(blob.generation))
+
+    def _list(self, prefix: str, *, deep: bool = True) -> Iterator[FileInfo]:
+        bucket, key = locate(prefix)
+        with self._asking(prefix, "list"):
+            blobs = self._client.list_blobs(
+                bucket,
+                prefix=key,
+                delimiter=None if deep else "/",
+                fields="items(name,size,generation),prefixes,nextPageToken",
+                retry=self._retry,
+            )
+            for blob in blobs:
+                yield described(f"gs://{bucket}/{blob.name}", blob.size, str(blob.generation))
+        yield from (FileInfo(f"gs://{bucket}/{folder}", 0, "") for folder in blobs.prefixes)
+
+    def _get(self, path: str, span: tuple[int, int] | None) -> tuple[bytes, str | None]:
+        blob = self._blob(path)
+        part = {"start": span[0], "end": span[1] - 1, "checksum": None} if span else {}
+        with self._asking(path, "read"):
+            # Raw, because an object stored with Content-Encoding would else ignore the range.
+            data = blob.download_as_bytes(raw_download=True, retry=self._retry, **part)
+        return data, blob.generation and str(blob.generation)
+
+    def _put(self, path: str, data: bytes) -> None:
+        with self._asking(path, "write"):
+            self._blob(path).upload_from_string(data, _BYTES, retry=self._retry)
+
+    def _begin_upload(self, path: str) -> Upload:
+        return _ResumableUpload(self, path)
+
+    def copy(self, source: str, target: str) -> None:
+        original, blob, token = self._blob(source), self._blob(target), None
+        with self._asking(source, "copy"):
+            while token := blob.rewrite(original, token=token, retry=self._retry)[0]:
+                pass
+
+    def _delete(self, path: str) -> None:
+        with self._asking(path, "delete"):
+            self._blob(path).delete(retry=self._retry)
+
+
+def _credentials() -> Any:
+    try:
+        return google.auth.default(scopes=Client.SCOPE)[0]
+    except DefaultCredentialsError:
+        raise UsageError(f"No Google Cloud credentials were found. {_LOG_IN}") from None
+
+
+class _Writer(BlobWriter):  # type: ignore[misc]
+    def __del__(self) -> None:
+        """The inherited one would publish whatever had been written."""
+
+
+class _ResumableUpload(Upload):
+    def __init__(self, store: GcsStore, path: str) -> None:
+        self._store, self._path = store, path
+        self._writer = _Writer(store._blob(path), chunk_size=PART_SIZE, content_type=_BYTES)
+
+    def add(self, part: bytes) -> None:
+        with self._store._asking(self._path, "upload"):
+            self._writer.write(part)
+
+    def finish(self) -> None:
+        with self._store._asking(self._path, "upload"):
+            self._writer.close()
+
+    def abandon(self) -> None:
+        """An unfinished upload costs nothing, and expires."""

@@ -1,0 +1,148 @@
+"""Amazon S3, and the stores that speak its protocol."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import urlsplit
+
+import boto3
+from boto3.s3.transfer import TransferConfig
+from botocore import exceptions
+from botocore.config import Config
+
+from beam_fmt.problems import UsageError
+from beam_fmt.storage.base import FileInfo
+from beam_fmt.storage.bucket import BucketStore, described, locate, no_answer, refusal
+from beam_fmt.storage.streams import Upload
+
+ATTEMPTS = 5
+_GIVE_KEYS = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE."
+_WANT_BUCKET_IN_HOST = (".myhuaweicloud.com", ".aliyuncs.com", ".myqcloud.com")
+_BROKEN_OFF = (
+    exceptions.IncompleteReadError,
+    exceptions.ReadTimeoutError,
+    exceptions.ResponseStreamingError,
+)
+_COPYING = TransferConfig(multipart_threshold=4 * 2**30, multipart_chunksize=2**30)
+
+
+@contextlib.contextmanager
+def _asking(path: str, action: str) -> Iterator[None]:
+    try:
+        yield
+    except exceptions.ClientError as error:
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+        code = str(error.response.get("Error", {}).get("Code", ""))
+        raise refusal(status, path, action, code if code.isalpha() else "") from None
+    except exceptions.BotoCoreError as error:
+        raise no_answer(error, path) from None
+
+
+def _address(path: str) -> dict[str, str]:
+    bucket, key = locate(path)
+    return {"Bucket": bucket, "Key": key}
+
+
+class S3Store(BucketStore):
+    def __init__(self, endpoint: str | None) -> None:
+        host = urlsplit(endpoint or "").hostname or ""
+        config = Config(
+            connect_timeout=10,
+            max_pool_connections=2 * self.calls_at_once,
+            retries={"mode": "standard", "total_max_attempts": ATTEMPTS},
+            s3={"addressing_style": "virtual"} if host.endswith(_WANT_BUCKET_IN_HOST) else None,
+            # Many compatible stores refuse the checksums that would else trail each upload.
+            request_checksum_calculation="when_required",
+            response_checksum_validation="when_required",
+        )
+        try:
+            session = boto3.Session()
+            if session.get_credentials() is None:
+                raise UsageError(f"No S3 credentials were found. {_GIVE_KEYS}")
+            self._client = session.client("s3", endpoint_url=endpoint, config=config)
+        except (exceptions.BotoCoreError, ValueError) as error:
+            fault = type(error).__name__
+            raise UsageError(f"The S3 settings are not usable ({fault}). {_GIVE_KEYS}") from None
+
+    def _head(self, path: str) -> FileInfo:
+        with _asking(path, "read"):
+            found = self._client.head_object(**_address(path))
+        return described(path, found["ContentLength"], _tag(found))
+
+    def _list(self, prefix: str, *, deep: bool = True) -> Iterator[FileInfo]:
+        bucket, key = locate(prefix)
+        level = {} if deep else {"Delimiter": "/"}
+        pages = self._client.get_paginator("list_objects_v2")
+        with _asking(prefix, "list"):
+            for page in pages.paginate(Bucket=bucket, Prefix=key, **level):
+                for item in page.get("Contents", ()):
+                    yield described(f"s3://{bucket}/{item['Key']}", item["Size"], _tag(item))
+                for folder in page.get("CommonPrefixes", ()):
+                    yield FileInfo(f"s3://{bucket}/{folder['Prefix']}", 0, "")
+
+    def _get(self, path: str, span: tuple[int, int] | None) -> tuple[bytes, str | None]:
+        part = {"Range": f"bytes={span[0]}-{span[1] - 1}"} if span else {}
+        attempts = ATTEMPTS
+        with _asking(path, "read"):
+            while True:
+                answer = self._client.get_object(**_address(path), **part)
+                try:
+                    return answer["Body"].read(), _tag(answer)
+                except _BROKEN_OFF:  # The client repeats a request, but not a download.
+                    if not (attempts := attempts - 1):
+                        raise
+
+    def _put(self, path: str, data: bytes) -> None:
+        with _asking(path, "write"):
+            self._client.put_object(**_address(path), Body=data)
+
+    def _begin_upload(self, path: str) -> Upload:
+        return _MultipartUpload(self._client, path)
+
+    def copy(self, source: str, target: str) -> None:
+        with _asking(source, "copy"):
+            self._client.copy(_address(source), **_address(target), Config=_COPYING)
+
+    def _delete(self, path: str) -> None:
+        with _asking(path, "delete"):
+            self._client.delete_object(**_address(path))
+
+    def delete_folder(self, folder: str) -> None:
+        super().delete_folder(folder)
+        # The parts that a killed worker sent are in no listing, but are paid for.
+        bucket, key = locate(f"{folder}/")
+        pages = self._client.get_paginator("list_multipart_uploads")
+        with contextlib.suppress(OSError), _asking(folder, "delete"):
+            for upload in pages.paginate(Bucket=bucket, Prefix=key).search("Uploads || `[]`"):
+                self._client.abort_multipart_upload(
+                    Bucket=bucket, Key=upload["Key"], UploadId=upload["UploadId"]
+                )
+
+
+def _tag(answer: dict[str, Any]) -> str:
+    return str(answer["ETag"]).strip('"')
+
+
+class _MultipartUpload(Upload):
+    def __init__(self, client: Any, path: str) -> None:
+        self._client, self._path = client, path
+        self._parts: list[dict[str, Any]] = []
+        with _asking(path, "write"):
+            begun = client.create_multipart_upload(**_address(path))
+        self._upload = {**_address(path), "UploadId": begun["UploadId"]}
+
+    def add(self, part: bytes) -> None:
+        number = len(self._parts) + 1
+        with _asking(self._path, "upload"):
+            sent = self._client.upload_part(**self._upload, PartNumber=number, Body=part)
+        self._parts.append({"PartNumber": number, "ETag": sent["ETag"]})
+
+    def finish(self) -> None:
+        with _asking(self._path, "upload"):
+            self._client.complete_multipart_upload(
+                **self._upload, MultipartUpload={"Parts": self._parts}
+            )
+
+    def abandon(self) -> None:
+        with _asking(self._path, "upload"):
+            self._client.abort_multipart_upload(**self._upload)
