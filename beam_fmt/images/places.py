@@ -1,0 +1,87 @@
+"""Where a path may lead: the folders and buckets that the user named, and nowhere else."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from beam_fmt.images.faults import ForbiddenPath, InvalidReference, MissingFile
+from beam_fmt.images.references import kind_of, spellings
+from beam_fmt.storage import is_remote, store_for
+
+_SNAPSHOT = re.compile(r"(.*/\w+--[^/]+)/snapshots/[^/]+(?:/.*)?", re.DOTALL)
+_BLOB = re.compile(r"/blobs/[0-9a-f]+\Z")
+
+
+class Place(NamedTuple):
+    path: str
+    """Absolute, or in a bucket. Links are not followed."""
+    real: str
+    size: int
+
+    @property
+    def name(self) -> str:
+        """The file's own name. In a Hugging Face cache, only the link has one."""
+        return os.path.basename(self.path if _BLOB.search(self.real) else self.real)
+
+
+def bucket_of(path: str) -> str:
+    return "/".join(path.split("/", 3)[:3])
+
+
+class Places:
+    def __init__(self, folders: Iterable[str], buckets: Iterable[str] = ()) -> None:
+        """`folders` are in the order in which a relative path is tried under them."""
+        self._folders = list(
+            dict.fromkeys(f.rstrip("/") if is_remote(f) else os.path.abspath(f) for f in folders)
+        )
+        self._buckets = {bucket_of(p) for p in (*self._folders, *buckets) if is_remote(p)}
+        real = [os.path.realpath(folder) for folder in self._folders if not is_remote(folder)]
+        # The files of a Hugging Face snapshot are links into its repository's blobs.
+        real += [f"{found[1]}/blobs" for found in map(_SNAPSHOT.fullmatch, real) if found]
+        self._allowed = tuple(os.path.join(folder, "") for folder in real)
+
+    def find(self, reference: str) -> Place:
+        """Whether a forbidden file exists makes no difference to what is raised."""
+        if "\0" in reference or len(reference) > 4096:
+            raise InvalidReference("it cannot be a path")
+        is_forbidden = False
+        candidates = self._candidates(reference)
+        for path in candidates:
+            real = self._permitted(path)
+            is_forbidden |= real is None
+            if real and (size := _size(real)) is not None:
+                is_plain = not is_remote(path) and ".." not in path
+                return Place(os.path.normpath(path) if is_plain else real, real, size)
+        if is_forbidden:
+            where = "bucket" if is_remote(candidates[0]) else "folder"
+            raise ForbiddenPath(f"it is in a {where} that no input or --image-root names")
+        is_relative = kind_of(reference) in ("path", "file") and candidates != spellings(reference)
+        under = f" under {' or '.join(self._folders)}" if is_relative else ""
+        raise MissingFile(f"there is no such file{under}")
+
+    def _candidates(self, reference: str) -> list[str]:
+        if kind_of(reference) in ("gs", "s3"):
+            return [reference]
+        paths = spellings(reference)
+        # Doubled slashes go, so that no path passes for a URL.
+        tidy = [re.sub("//+", "/", path) for path in paths]
+        return list(dict.fromkeys(os.path.join(f, path) for f in self._folders for path in tidy))
+
+    def _permitted(self, path: str) -> str | None:
+        if not is_remote(path):
+            real = os.path.realpath(path.replace("\0", ""))
+            return real if f"{real}/".startswith(self._allowed) else None
+        bucket = bucket_of(path)
+        key = path[len(bucket) + 1 :]
+        # Some servers resolve dots, which would lead into another bucket.
+        if not {".", ".."}.isdisjoint(key.split("/")):
+            key = posixpath.normpath(key).lstrip("/")
+        is_inside = bucket in self._buckets and key.partition("/")[0] != ".."
+        return f"{bucket}/{key}" if is_inside else None
+
+
+def _size(path: str) -> int | None:
+    info = store_for(path).stat(path)
+    return info.size if info else None

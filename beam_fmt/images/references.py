@@ -1,0 +1,92 @@
+"""The kinds of reference, and how each is shown and spelled."""
+
+import base64
+import contextlib
+import errno
+import re
+from collections.abc import Iterator
+from typing import Literal
+from urllib.parse import unquote
+
+from beam_fmt.formats.format import ReferenceKind
+from beam_fmt.formats.media import data_url
+from beam_fmt.images.faults import ImageTooLarge, InvalidBase64, MissingFile, UnreadableFile
+from beam_fmt.problems import Problem, excerpt
+
+Kind = ReferenceKind | Literal["base64", "other"]
+
+_SCHEME = re.compile(r"\s*(?:(data):|([a-z][a-z0-9+.-]{0,30})://)", re.IGNORECASE | re.ASCII)
+_KINDS: dict[str, Kind] = {
+    "http": "url",
+    "https": "url",
+    "file": "file",
+    "data": "data",
+    "gs": "gs",
+    "s3": "s3",
+}
+# ms-swift takes base64 with nothing before it. These are the starts of JPEG, PNG, GIF and WebP.
+_BARE_BASE64 = re.compile(r"(/9j/|iVBORw0KGg|R0lGOD|UklGR)[A-Za-z0-9+/]{36}")
+_URL_SAFE = str.maketrans("-_", "+/", " \t\r\n")
+
+
+def kind_of(reference: str) -> Kind:
+    if found := _SCHEME.match(reference):
+        return _KINDS.get((found[1] or found[2]).lower(), "other")
+    return "base64" if _BARE_BASE64.match(reference) else "path"
+
+
+def shown(reference: str) -> str:
+    """For a message: without the password or the signed query that a URL may hold."""
+    kind = kind_of(reference)
+    if kind in ("data", "base64"):
+        return excerpt(reference, 40)
+    if "//" in reference and kind != "file":
+        start, _, rest = reference.partition("//")
+        rest = re.sub(r"\A[^/]*@|\A[^/@]*:(?!\d*(?:[/?#]|\Z)).*@", "", rest, flags=re.DOTALL)
+        reference = start + "//" + re.sub(r"([?#;]).*", r"\1…", rest, flags=re.DOTALL)
+    return excerpt(reference, 300)
+
+
+@contextlib.contextmanager
+def naming(reference: str) -> Iterator[None]:
+    """Whatever goes wrong in reading becomes a `Problem` that starts with the reference."""
+    try:
+        yield
+    except Problem as problem:
+        raise type(problem)(f"{shown(reference)}: {problem}") from None
+    except OSError as error:
+        is_absent = error.errno in (errno.ENOENT, errno.ENAMETOOLONG, errno.ELOOP)
+        fault = MissingFile if is_absent else UnreadableFile
+        raise fault(f"{shown(reference)}: {error.strerror or 'it cannot be read'}") from None
+
+
+def spellings(reference: str) -> list[str]:
+    """The paths that a local reference may mean. EasyDistill writes `file://` and any path."""
+    if kind_of(reference) != "file":
+        return [reference]
+    path = re.sub(r"\Alocalhost(?=/)", "", reference.partition("://")[2])
+    return list(dict.fromkeys([path, unquote(path)]))
+
+
+def decode_data(reference: str, most_bytes: int) -> bytes:
+    """Line breaks, missing padding and the URL-safe alphabet are all met in the wild."""
+    payload = reference
+    if kind_of(reference) == "data":
+        header, _, payload = reference.partition(",")
+        if not header.lower().endswith(";base64"):
+            raise InvalidBase64("the data URL has no `;base64,`")
+    payload = unquote(payload).translate(_URL_SAFE).rstrip("=")
+    check_size(len(payload) * 3 // 4, most_bytes)
+    try:
+        return base64.b64decode(payload + "=" * (-len(payload) % 4), validate=True)
+    except ValueError:
+        raise InvalidBase64("the base64 is not valid") from None
+
+
+def encode_data(mime: str, content: bytes) -> str:
+    return data_url(mime, base64.b64encode(content).decode())
+
+
+def check_size(size: int, most_bytes: int) -> None:
+    if size > most_bytes:
+        raise ImageTooLarge(f"it is over the limit of {most_bytes:,} bytes")
