@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO, cast
 
 import xxhash
+from msgspec.structs import replace
 
 from beam_fmt.containers import Schema, write_shard
 from beam_fmt.work import pool
@@ -36,6 +37,8 @@ class Findings:
     late_fields: set[str]
     """Fields that a loader would not see at the start of every shard."""
     failure: str | None
+    pieces: list[Piece]
+    """Those that have rows, in order, and without their ledgers and schemas."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Staged:
     name: str
     path: str
     rows: int
-    size: int = 0
+    size: int
     checksum: str = ""
     """Only shards have one."""
     split: str = ""
@@ -69,7 +72,8 @@ def plan_output(job: Job, pieces: Iterable[Piece]) -> list[Task]:
     shards = plan_shards(job, ordered, schema) if job.writes_data and not failure else []
     late = {field for shard in shards for field in schema.fields() - _early_fields(shard)}
     pool.expect("Writing", sum(piece.size for piece in ordered) if shards else 0)
-    findings = Findings(counts, by_file, ledger, schema, late, failure)
+    light = [replace(piece, ledger=Ledger(), schema=Schema()) for piece in ordered if piece.rows]
+    findings = Findings(counts, by_file, ledger, schema, late, failure, light)
     return [findings, *shards, *_plan_side_files(ledger.drop_files)]
 
 
@@ -105,19 +109,21 @@ def assemble(job: Job, task: Task) -> list[Staged | Findings]:
     if isinstance(task, SideFile):
         with job.store.create(path) as file:
             file.writelines(side_output(job, task.sources, load_locator(job)))
-        return [Staged(task.name, path, sum(source.rows for source in task.sources))]
+            size = file.tell()
+        return [Staged(task.name, path, sum(source.rows for source in task.sources), size)]
     rows = sum(end - start for _, start, end in task.stretches)
-    return [Staged(task.name, path, rows, *_write_shard(job, task, path, rows), task.split)]
-
-
-def _write_shard(job: Job, shard: Shard, path: str, rows: int) -> tuple[int, str]:
-    output, first = job.output, shard.stretches[0][0]
-    assert output.container
-    is_plain = output.container == "jsonl" and not output.compression
-    if is_plain and first.checksum and len(shard.stretches) == 1 and rows == first.rows:
-        job.store.copy(first.spill(first.number), path)
+    first = task.stretches[0][0]
+    is_plain = job.output.container == "jsonl" and not job.output.compression
+    if is_plain and first.checksum and len(task.stretches) == 1 and rows == first.rows:
         pool.advance("Writing", first.size)
-        return first.size, first.checksum
+        spill = first.spill(first.number)
+        return [Staged(task.name, spill, rows, first.size, first.checksum, task.split)]
+    return [Staged(task.name, path, rows, *_write_shard(job, task, path), task.split)]
+
+
+def _write_shard(job: Job, shard: Shard, path: str) -> tuple[int, str]:
+    output = job.output
+    assert output.container
 
     def chunks() -> Iterator[bytes]:
         for piece, start, end in shard.stretches:

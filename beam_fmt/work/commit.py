@@ -1,60 +1,119 @@
 """The last task: swap the staged files into place, and write the report that says it is done."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Callable, Iterable
 
 import msgspec
 
 from beam_fmt import jsontext
+from beam_fmt.problems import UsageError
 from beam_fmt.report.build import build_report, companions
+from beam_fmt.work import staging
 from beam_fmt.work.assembly import Findings, Staged
-from beam_fmt.work.destination import FAILED_REPORT, JOURNAL, REPORT, read_report
+from beam_fmt.work.destination import (
+    FAILED_REPORT,
+    IMAGES,
+    JOURNAL,
+    REPORT,
+    STORED_BY_HASH,
+    Contents,
+)
 from beam_fmt.work.job import Job
+
+Copies = dict[str, str]
+"""For each name in the output, the staged file that gets it."""
 
 
 def commit(job: Job, results: Iterable[Staged | Findings]) -> list[str]:
     """Gives the path of the report. Running it again changes nothing."""
     out, store = job.destination, job.store
-    items = list(results)
-    (findings,) = (item for item in items if isinstance(item, Findings))
-    staged = sorted((item for item in items if isinstance(item, Staged)), key=lambda s: s.name)
-    report_name = FAILED_REPORT if findings.failure else REPORT
-    with store.lock(f"{out.hidden}/lock"):
-        if (read_report(out.path(report_name)) or {}).get("run") != job.run_id:
-            _swap(job, findings, staged, report_name)
-    store.delete_folder(out.hidden)
-    return [out.path(report_name)]
+    with store.lock(f"{out.hidden}/committing") as confirm_lock:
+        path = staging.own_report(job) or _publish(job, list(results), confirm_lock)
+        with contextlib.suppress(OSError):  # The output is complete either way.
+            store.delete([out.path(JOURNAL)])
+            staging.clear(job)
+    with contextlib.suppress(OSError):
+        store.prune(out.hidden)
+    return [path]
 
 
-def _swap(job: Job, findings: Findings, staged: list[Staged], report_name: str) -> None:
+def _publish(job: Job, results: list[Staged | Findings], confirm_lock: Callable[[], None]) -> str:
     out, store = job.destination, job.store
-    out.check(overwrite=job.output.overwrite)
-    present = out.names()
-    complete = out.written_by(REPORT, present)
-    old = out.written_by(FAILED_REPORT, present) | out.written_by(JOURNAL, present)
+    (findings,) = (item for item in results if isinstance(item, Findings))
+    staged = sorted((item for item in results if isinstance(item, Staged)), key=lambda s: s.name)
+    contents = out.check(overwrite=job.output.overwrite)
+    _check_staged(job, staged)
     # A failed run leaves an earlier output whole, and puts its own files aside.
-    aside = "failed/" if findings.failure and complete else ""
-    old = old - complete if findings.failure else old | complete
+    aside = "failed/" if findings.failure and contents.complete else ""
+    old = contents.leftover if findings.failure else contents.leftover | contents.complete
 
-    moves = {aside + item.name: item.path for item in staged}
     report = build_report(job, findings, staged)
+    copies = {aside + item.name: item.path for item in staged}
     for name, data in companions(job, findings, report).items():
-        moves[aside + name] = f"{job.staging}/files/{name}"
-        store.write(moves[aside + name], data)
-    report["files"] = sorted(moves)
+        copies[aside + name] = _stage(job, name, data)
     if not findings.failure:
-        start = len(job.staged_output) + 1
-        stored = {info.path[start:]: info.path for info in store.walk(job.staged_output)}
-        stored = {name: path for name, path in stored.items() if "/." not in f"/{name}"}
-        report["files"] += sorted({name.partition("/")[0] + "/" for name in stored})
-        moves |= stored
+        copies |= _stored_by_steps(job)
+    images = set(filter(STORED_BY_HASH.fullmatch, copies))
+    report["files"] = sorted(copies.keys() - images)
+    if images:
+        report["files"].append(IMAGES)
+        report["image_files"] = len(images)
+    name = FAILED_REPORT if findings.failure else REPORT
+    staged_report = _stage(job, name, msgspec.json.format(jsontext.encode(report)) + b"\n")
+
+    _swap(job, contents, old, copies, confirm_lock)
+    confirm_lock()
+    store.copy(staged_report, out.path(name))
+    return out.path(name)
+
+
+def _check_staged(job: Job, staged: list[Staged]) -> None:
+    """The earlier output is given up only for one that is all there."""
+    found = job.store.map(job.store.stat, [item.path for item in staged])
+    pairs = zip(staged, found, strict=True)
+    is_whole = all(info and info.size == item.size for item, info in pairs)
+    if not is_whole or (job.input_size and not job.store.stat(staging.plan_of(job))):
+        raise UsageError(
+            f"Work in {job.destination.hidden} was removed or changed during the run."
+            " Run the same command again."
+        )
+
+
+def _stage(job: Job, name: str, data: bytes) -> str:
+    path = f"{job.staging}/files/{name}"
+    job.store.write(path, data)
+    return path
+
+
+def _stored_by_steps(job: Job) -> Copies:
+    start = len(job.staged_output) + 1
+    return {info.path[start:]: info.path for info in job.store.walk(job.staged_output)}
+
+
+def _swap(
+    job: Job, contents: Contents, old: set[str], copies: Copies, confirm_lock: Callable[[], None]
+) -> None:
+    out, store = job.destination, job.store
+    if in_the_way := contents.foreign & copies.keys():
+        raise out.not_ours(min(in_the_way))
+
+    def copy(name: str) -> None:
+        confirm_lock()
+        store.copy(copies[name], out.path(name))
 
     # Until the new report stands, the journal shows that the files of both runs are ours.
-    claimed = {*report["files"], *old} - {REPORT}
-    store.write(out.path(JOURNAL), jsontext.encode({"tool": "beam-fmt", "files": sorted(claimed)}))
-    store.delete([out.path(name) for name in (REPORT, FAILED_REPORT) if name in old])
-    store.delete([out.path(name) for name in sorted(old - moves.keys())])
-    for name, path in moves.items():
-        store.copy(path, out.path(name))
+    reports = {REPORT, FAILED_REPORT}
+    claimed = sorted((old | copies.keys()) - reports)
+    store.write(out.path(JOURNAL), jsontext.encode({"tool": "beam-fmt", "files": claimed}))
+    # Old shards go before new ones come, so that no moment shows a full set made of both.
+    replaced_in_place = {n for n in copies if n == out.file_name or n.startswith(IMAGES)}
+    for names in (old & reports, old - reports - replaced_in_place):
+        confirm_lock()
+        store.delete([out.path(name) for name in sorted(names)])
+    # Images come before the rows that name them, and the card after the shards that it lists.
+    cards = {name for name in copies if "/" not in name}
+    images = {name for name in copies if name.startswith(IMAGES)}
+    for names in (images, copies.keys() - images - cards, cards):
+        store.map(copy, sorted(names))
     for folder in {name.partition("/")[0] for name in old if "/" in name} - {".."}:
         store.prune(out.path(folder))
-    store.write(out.path(report_name), msgspec.json.format(jsontext.encode(report)) + b"\n")

@@ -1,8 +1,9 @@
 """Where a job's output goes, and which of the files there are ours to replace."""
 
+import functools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +12,13 @@ from beam_fmt.problems import DataFailed, Problem, UsageError
 from beam_fmt.storage import is_remote, store_for
 
 REPORT, FAILED_REPORT = "report.json", "report.failed.json"
+IMAGES = "images/"
 HIDDEN = ".beam-fmt"
 JOURNAL = f"{HIDDEN}/journal.json"
 
+_SMALL = 2**20
 _DATA_SUFFIX = re.compile(r"\.(jsonl|json|parquet)(?:\.(gz|zst))?$", re.IGNORECASE)
-_STORED_BY_HASH = re.compile(r"images/[0-9a-f]{32,}(\.\w+)?")
+STORED_BY_HASH = re.compile(r"images/[0-9a-f]{32,}(\.\w+)?")
 _OUR_NAMES = re.compile(
     r"(data|errors|duplicates|filtered|failed)(/.*)?|README\.md|dataset_info\.json"
     r"|report(\.failed)?\.(json|html)",
@@ -27,11 +30,19 @@ def read_report(path: str) -> dict[str, Any] | None:
     """A report that we wrote. Any other file of that name is none."""
     store = store_for(path)
     try:
-        report = jsontext.decode(store.read(path)) if store.stat(path) else None
-    except Problem:
+        info = store.stat(path)
+        if info is None:
+            return None
+        if info.size > _SMALL:  # A user's data can have that name too, and any size.
+            (head,) = store.read_ranges(path, [(0, _SMALL)])
+            if b'"beam-fmt"' not in head:
+                return None
+        report = jsontext.decode(store.read(path))
+    except (Problem, FileNotFoundError):  # Another run's commit may just have removed it.
         return None
-    is_ours = isinstance(report, dict) and report.get("tool") == "beam-fmt"
-    return report if is_ours else None
+    if isinstance(report, dict) and report.get("tool") == "beam-fmt" and "files" in report:
+        return report
+    return None
 
 
 def finished_report(path: str) -> dict[str, Any]:
@@ -42,6 +53,17 @@ def finished_report(path: str) -> dict[str, Any]:
     if report["failure"]:
         raise DataFailed(report["failure"], report)
     return report
+
+
+@dataclass(frozen=True)
+class Contents:
+    """The visible files of an output folder, by name."""
+
+    complete: set[str]
+    """An earlier output that is finished."""
+    leftover: set[str]
+    """Ours too: what a failed run, or a commit that broke off, has left."""
+    foreign: set[str]
 
 
 @dataclass(frozen=True)
@@ -56,7 +78,11 @@ class Destination:
             raise UsageError("The output path is empty. Name a folder or a file with -o.")
         if _DATA_SUFFIX.search(out):
             return cls(f"{out}.report", out)
-        return cls(out.rstrip("/") or out)
+        return cls(out if out.endswith("://") else out.rstrip("/") or "/.")
+
+    @property
+    def shown(self) -> str:
+        return self.file or self.folder
 
     @property
     def hidden(self) -> str:
@@ -77,56 +103,87 @@ class Destination:
     def path(self, name: str) -> str:
         return self.file if self.file and name == self.file_name else f"{self.folder}/{name}"
 
-    def names(self) -> set[str]:
-        """The files that are there now, except hidden ones."""
-        store = store_for(self.folder)
-        names = {info.path[len(self.folder) + 1 :] for info in store.walk(self.folder)}
-        visible = {name for name in names if "/." not in f"/{name}"}
-        if self.file and self.file_name and store.stat(self.file):
-            visible.add(self.file_name)
-        return visible
+    def check(self, *, overwrite: bool, inputs: Iterable[str] = ()) -> Contents:
+        """Refuse to write where something other than our own earlier output would be touched."""
+        self._check_kind()
+        contents = self._contents()
+        ours, foreign = contents.complete | contents.leftover, sorted(contents.foreign)
+        if blocking := [name for name in foreign if self._could_be_ours(name)]:
+            raise self.not_ours(blocking[0])
+        if foreign and not overwrite and not ours:
+            raise self.not_ours(foreign[0])
+        if ours:
+            locate = _locator()
+            replaced = {locate(self.path(name)) for name in ours}
+            for path in inputs:
+                if locate(os.path.realpath(path) if os.path.islink(path) else path) in replaced:
+                    raise UsageError(f"The input {path} would be replaced. Choose another -o.")
+        if contents.complete and not overwrite:
+            raise UsageError(
+                f"{self.shown} holds an earlier output. Add --overwrite, or choose another -o."
+            )
+        return contents
 
-    def written_by(self, report_name: str, present: Iterable[str]) -> set[str]:
+    def not_ours(self, name: str) -> UsageError:
+        if STORED_BY_HASH.fullmatch(name):
+            return UsageError(
+                f"{self.path(IMAGES)} holds files that beam-fmt did not write, named like its own."
+                " Move them, or choose another -o."
+            )
+        return UsageError(
+            f"beam-fmt did not write {self.path(name)}. Move it, or choose another -o."
+        )
+
+    def excluding(self) -> Callable[[str], bool]:
+        """A test of whether a path lies outside the output, however either is spelled."""
+        locate = _locator()
+        inside, file = locate(f"{self.folder}/"), self.file and locate(self.file)
+        return lambda path: (here := locate(path)) != file and not here.startswith(inside)
+
+    def _check_kind(self) -> None:
+        if is_remote(self.folder):
+            is_taken = store_for(self.folder).stat(self.folder) is not None
+        else:
+            is_taken = os.path.lexists(self.folder) and not os.path.isdir(self.folder)
+        if is_taken:
+            raise UsageError(f"{self.folder} exists and is no folder. Choose another -o.")
+        if self.file and os.path.lexists(self.file) and not os.path.isfile(self.file):
+            raise UsageError(f"{self.file} exists and is no regular file. Choose another -o.")
+
+    def _could_be_ours(self, name: str) -> bool:
+        patterns = (_OUR_NAMES, STORED_BY_HASH)
+        return name == self.file_name or any(pattern.fullmatch(name) for pattern in patterns)
+
+    def _contents(self) -> Contents:
+        store = store_for(self.folder)
+        present = {info.path[len(self.folder) + 1 :] for info in store.walk(self.folder)}
+        if self.file and self.file_name and store.stat(self.file):
+            present.add(self.file_name)
+        complete = self._written_by(REPORT, present)
+        ours = complete | self._written_by(FAILED_REPORT, present)
+        ours |= self._written_by(JOURNAL, present)
+        if self.file and self.file_name not in complete:  # The user has taken the file away.
+            complete = set()
+        return Contents(complete, ours - complete, present - ours)
+
+    def _written_by(self, report_name: str, present: set[str]) -> set[str]:
         """Which of the files in `present` a report, or the journal of a commit, lays claim to."""
-        report = read_report(self.path(report_name))
+        is_there = report_name in present or report_name == JOURNAL
+        report = read_report(self.path(report_name)) if is_there else None
         if report is None:
             return set()
-        listed = {report_name, *report["files"]}
-        has_images = "images/" in listed
-        return {n for n in present if n in listed or (has_images and _STORED_BY_HASH.fullmatch(n))}
-
-    def check(self, *, overwrite: bool, inputs: Iterable[str] = ()) -> None:
-        """Refuse to write where something other than our own earlier output would be touched."""
-        shown = self.file or self.folder
-        if store_for(self.folder).stat(self.folder) or (self.file and os.path.isdir(self.file)):
-            kind = "a folder" if self.file else "a file"
-            raise UsageError(f"{shown} is {kind} already. Choose another path with -o.")
-        present = self.names()
-        complete = self.written_by(REPORT, present)
-        ours = (
-            complete | self.written_by(FAILED_REPORT, present) | self.written_by(JOURNAL, present)
-        )
-        foreign = sorted(present - ours)
-        blocking = [n for n in foreign if _OUR_NAMES.fullmatch(n) or n == self.file_name]
-        if blocking or (foreign and not overwrite and not ours):
-            example = self.path((blocking or foreign)[0])
-            raise UsageError(f"beam-fmt did not write {example}. Move it, or choose another -o.")
-        replaced = {_identity(self.path(name)) for name in ours}
-        for path in inputs if replaced else ():
-            if _identity(path) in replaced:
-                raise UsageError(f"The input {path} would be replaced. Choose another -o.")
-        if complete and not overwrite:
-            raise UsageError(
-                f"{shown} holds an earlier output. Add --overwrite, or choose another -o."
-            )
-
-    def contains(self, path: str) -> bool:
-        here = _identity(path, follow=False)
-        is_file = self.file is not None and here == _identity(self.file, follow=False)
-        return is_file or here.startswith(_identity(self.folder, follow=False) + "/")
+        claimed = present & {report_name, *report["files"]}
+        # A report only counts its images. If there are more now, none can be told from the user's.
+        images = set(filter(STORED_BY_HASH.fullmatch, present))
+        return claimed | images if len(images) <= report.get("image_files", 0) else claimed
 
 
-def _identity(path: str, *, follow: bool = True) -> str:
-    if is_remote(path):
-        return path
-    return os.path.realpath(path) if follow else os.path.abspath(path)
+def _locator() -> Callable[[str], str]:
+    """Gives one spelling for each place. A link to a file is a place of its own."""
+    real = functools.cache(os.path.realpath)
+
+    def locate(path: str) -> str:
+        folder, slash, name = path.rpartition("/")
+        return path if is_remote(path) else f"{real(folder or slash or '.')}/{name}"
+
+    return locate

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 import msgspec
 
@@ -10,11 +11,15 @@ from beam_fmt.containers import ReadOptions, is_data_name, split_file
 from beam_fmt.containers.chunk import Part
 from beam_fmt.problems import UsageError
 from beam_fmt.storage import FileInfo, is_remote, store_for
-from beam_fmt.work.destination import FAILED_REPORT, REPORT, Destination, read_report
+from beam_fmt.work.destination import FAILED_REPORT, JOURNAL, REPORT, Destination, read_report
 
 _MB = 2**20
 _COST_OF_A_FILE = 32 * 1024
 """Opening a file takes about as long as converting this many bytes."""
+_PACKED = (".gz", ".tgz", ".zst", ".zstd", ".bz2", ".xz", ".zip", ".parquet")
+_UNPACKS_TO = 4
+"""About how many bytes of rows one stored byte of such a file holds."""
+_SHARD = re.compile(r"(.*/)?data/(?:[^/]+/)?part-\d+-of-\d+\.[^/]+", re.DOTALL)
 _SMALLEST_BLOCK = 4096
 _MOST_HEAVY_BLOCKS = 16_384
 _WILDCARD = re.compile(r"[*?\[]")
@@ -41,32 +46,44 @@ def _files_of(name: str, out: Destination | None) -> list[FileInfo]:
     found = list(store.walk(root))
     if not found and _WILDCARD.search(name):
         root = _WILDCARD.split(name)[0].rpartition("/")[0]
-        found = list({info.path: info for info in store.glob(name)}.values())
+        # In `set [v2]/*.jsonl` the brackets are more likely part of the name.
+        found = list(store.glob(name)) or list(store.glob(name.replace("[", "[[]")))
+        found = list({info.path: info for info in found}.values())
     if not found:
         if not is_remote(name) and os.path.exists(name) and not os.path.isdir(name):
             raise UsageError(f"{name} is not a regular file. Save it to a file first.")
         raise UsageError(f"No file found at {name}. Check the path.")
-    is_own_input = out is not None and out.contains(f"{root or '.'}/x")
-    files = [
-        info
-        for info in _without_companions(found)
-        if is_data_name(info.path[len(root) :].lstrip("/"))
-        and (is_own_input or out is None or not out.contains(info.path))
-    ]
+    # OUT may lie inside an input folder. An input inside OUT is for `Destination.check` to judge.
+    if out and (is_outside := out.excluding())(f"{root or '.'}/"):
+        found = [info for info in found if is_outside(info.path)]
+    files = [info for info in _only_data(found, root) if is_data_name(info.path[len(root) :])]
     if not files:
         raise UsageError(f"{name} has no data files. Name each file that you mean.")
     return sorted(files, key=lambda info: info.path)
 
 
-def _without_companions(files: list[FileInfo]) -> Iterator[FileInfo]:
-    """Of an earlier output, only the data."""
+def _only_data(files: list[FileInfo], root: str) -> list[FileInfo]:
+    """Of an earlier output, only the data, and only if it is all there."""
     companions: set[str] = set()
+    with_shards: set[str] = set()
     for info in files:
-        folder, _, name = info.path.rpartition("/")
-        if name in (REPORT, FAILED_REPORT) and (report := read_report(info.path)):
-            names = {name, *report["files"]} - {shard["path"] for shard in report["shards"]}
-            companions |= {f"{folder}/{each}" if folder else each for each in names}
-    return (info for info in files if info.path not in companions)
+        folder = info.path[: info.path.rfind("/") + 1]
+        if info.path[len(folder) :] in (REPORT, FAILED_REPORT) and (
+            report := read_report(info.path)
+        ):
+            names = set(report["files"]) - {shard["path"] for shard in report.get("shards", ())}
+            companions |= {info.path, *(folder + name for name in names)}
+        elif "/part-" in info.path and (shard := _SHARD.fullmatch(info.path)):
+            with_shards.add(shard[1] or "")
+    for folder in with_shards:
+        store = store_for(root)
+        if store.stat(folder + JOURNAL) and not store.stat(folder + REPORT):
+            raise UsageError(
+                f"{folder or './'} is an output that was never finished. Run the command that"
+                " wrote it again."
+            )
+    folders = tuple(name for name in companions if name.endswith("/"))
+    return [f for f in files if f.path not in companions and not f.path.startswith(folders)]
 
 
 def block_size_for(total: int, weight: int = 1) -> int:
@@ -87,12 +104,21 @@ def plan_blocks(
     blocks: list[Block] = []
     room = 0
     for number, infos in enumerate(files):
-        for info in infos:
-            for part in split_file(info, block_size, options):
-                cost = part.size + _COST_OF_A_FILE
-                if cost > room:
-                    blocks.append(Block(len(blocks), []))
-                    room = block_size
-                blocks[-1].parts.append((number, part))
-                room -= cost
+        for part in _parts(list(infos), block_size, options):
+            is_packed = part.file.path.lower().endswith(_PACKED)
+            cost = part.size * (_UNPACKS_TO if is_packed else 1) + _COST_OF_A_FILE
+            if cost > room:
+                blocks.append(Block(len(blocks), []))
+                room = block_size
+            blocks[-1].parts.append((number, part))
+            room -= cost
     return blocks
+
+
+def _parts(files: list[FileInfo], block_size: int, options: ReadOptions) -> Iterator[Part]:
+    """Only a large file is opened to be cut, and in a bucket many are opened at once."""
+    split = partial(split_file, block_size=block_size, options=options)
+    large = [file for file in files if file.size > block_size]
+    parts = iter(store_for(large[0].path).map(split, large) if large else ())
+    for file in files:
+        yield from next(parts) if file.size > block_size else split(file)

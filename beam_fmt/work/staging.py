@@ -1,0 +1,117 @@
+"""The hidden folder of OUT: who may use it, what a rerun finds there, and when it is cleared."""
+
+import contextlib
+import glob
+import os
+from collections.abc import Iterator
+
+from beam_fmt.problems import DataFailed, UsageError
+from beam_fmt.storage import Busy, InputChanged, is_remote
+from beam_fmt.work.destination import FAILED_REPORT, REPORT, read_report
+from beam_fmt.work.job import Job
+
+
+def plan_of(job: Job) -> str:
+    """The first file to be staged, and the first to be cleared."""
+    return f"{job.staging}/blocks.json"
+
+
+def own_report(job: Job) -> str | None:
+    """The path of this very run's report, once it is committed."""
+    paths = map(job.destination.path, (FAILED_REPORT, REPORT))
+    return next((p for p in paths if (read_report(p) or {}).get("run") == job.run_id), None)
+
+
+def clear_if_over(job: Job) -> bool:
+    """A cluster may repeat a task after the commit. What it staged then is of no use."""
+    if job.store.stat(plan_of(job)) or not own_report(job):
+        return False
+    clear(job)
+    job.store.prune(job.destination.hidden)
+    return True
+
+
+def clear(job: Job) -> None:
+    job.store.delete([plan_of(job)])
+    job.store.delete_folder(job.staging)
+
+
+@contextlib.contextmanager
+def attending(job: Job, *, on_cluster: bool = False) -> Iterator[None]:
+    """Keep other runs out of OUT while the job is staged and run, and tidy up after it.
+
+    A job `on_cluster` can outlive this process, so only its own commit clears its work.
+    """
+    out, store = job.destination, job.store
+    made = _first_missing(out.folder)
+    try:
+        with _claim(job):
+            out.check(overwrite=job.output.overwrite)
+            if on_cluster:
+                store.delete([_note_of(job)])
+            try:
+                if not on_cluster:
+                    store.write(_note_of(job), b"\n")
+                    _delete_half_written(job)
+                yield
+            except DataFailed:
+                _clear_abandoned(job)
+                raise
+            except BaseException as error:
+                if not on_cluster:
+                    _clear_unless_resumable(job, error)
+                raise
+            _clear_abandoned(job)
+    finally:
+        with contextlib.suppress(OSError):
+            store.prune(made or out.hidden)
+
+
+@contextlib.contextmanager
+def _claim(job: Job) -> Iterator[None]:
+    out = job.destination
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(job.store.lock(f"{out.hidden}/running", wait=False))
+        except Busy:
+            raise UsageError(
+                f"Another run is writing to {out.shown}. Let it end, or choose another -o."
+            ) from None
+        except OSError as error:
+            raise OSError(error.errno, error.strerror or str(error), out.shown) from None
+        yield
+
+
+def _note_of(job: Job) -> str:
+    """Says that the job's work stops with its claim, so whoever has the claim may clear it."""
+    return f"{job.destination.hidden}/local/{job.name}"
+
+
+def _clear_abandoned(job: Job) -> None:
+    store, hidden = job.store, job.destination.hidden
+    with contextlib.suppress(OSError):  # The output is complete either way.
+        for note in list(store.walk(f"{hidden}/local")):
+            store.delete_folder(f"{hidden}/{note.path.rpartition('/')[2]}")
+            store.delete([note.path])
+
+
+def _clear_unless_resumable(job: Job, error: BaseException) -> None:
+    with contextlib.suppress(OSError):  # It would hide the error that matters.
+        finished = (info for info in job.store.walk(job.staging) if info.path.endswith(".done"))
+        if isinstance(error, InputChanged) or not any(finished):
+            clear(job)
+            job.store.delete([_note_of(job)])
+
+
+def _delete_half_written(job: Job) -> None:
+    """What killed workers left would else fill the disk a little more with each attempt."""
+    if not is_remote(job.staging):
+        job.store.delete(glob.glob(f"{glob.escape(job.staging)}/**/.*.tmp", recursive=True))
+
+
+def _first_missing(folder: str) -> str | None:
+    """The outermost folder that writing to `folder` will make."""
+    missing = None
+    while folder and not is_remote(folder) and not os.path.lexists(folder):
+        missing, folder = folder, os.path.dirname(folder)
+    return missing
