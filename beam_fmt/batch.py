@@ -11,11 +11,15 @@ from numpy.typing import NDArray
 from beam_fmt.problems import Outcome, Problem
 from beam_fmt.tally import Tally
 
+SHOWN_OF_A_ROW = 2000
+
 
 class Origin(NamedTuple):
     file: str
     input: int = 0
     """Which of the job's inputs led to the file."""
+    first_file: str | None = None
+    """For a row of an errors file, where it says that it came from. Any row can claim anything."""
 
 
 class Drop(msgspec.Struct, array_like=True):
@@ -79,9 +83,17 @@ class Batch:
         return self._cursor()
 
     def warn(self, problem: Problem, index: int | None = None) -> None:
-        position = self.positions[self.index if index is None else index]
+        index = self.index if index is None else index
         self.tally.count("warnings", problem.code)
-        self.tally.sample(f"warning:{problem.code}", position, str(problem))
+        self.tally.sample(f"warning:{problem.code}", self.positions[index], str(problem))
+        self._keep_example(problem.code, index)
+
+    def _keep_example(self, code: str, index: int) -> None:
+        """For the report, which has no other way to a row that is not in the errors file."""
+        topic, position = f"row:{code}", self.positions[index]
+        if self.tally.wants(topic, position):
+            start = self.originals[index][:SHOWN_OF_A_ROW]
+            self.tally.sample(topic, position, start.decode(errors="backslashreplace"))
 
     def drop(self, problems: Mapping[int, Problem]) -> "Batch":
         """Leave out the items at these indexes, each to the side output of its problem."""
@@ -89,6 +101,8 @@ class Batch:
             return self
         for index, problem in problems.items():
             raw = self.originals[index] if problem.outcome == "rejected" else b""
+            if not raw:
+                self._keep_example(problem.code, index)
             self.drops.append(
                 Drop(self.positions[index], problem.outcome, problem.code, str(problem), raw)
             )
@@ -158,6 +172,10 @@ class Step:
     def __call__(self, batch: Batch) -> Batch:
         raise NotImplementedError
 
+    def stream(self, batch: Batch) -> Iterator[Batch]:
+        """The result in parts, for a step whose rows grow too much to be held all at once."""
+        yield self(batch)
+
     def depends_on(self) -> Any:
         """What else its result rests on, such as the versions of files that it reads, as JSON.
 
@@ -181,6 +199,14 @@ def cut_for(steps: Iterable[Step], batches: Iterable[Batch]) -> Iterator[Batch]:
         for start in range(0, size, most):
             yield batch.take(list(range(start, min(start + most, size))))
             batch = dataclasses.replace(batch, drops=[])
+
+
+def stream_steps(steps: Sequence[Step], batch: Batch) -> Iterator[Batch]:
+    if not (steps and batch.items):
+        yield batch
+        return
+    for part in steps[0].stream(batch):
+        yield from stream_steps(steps[1:], part)
 
 
 def run_steps(steps: Iterable[Step], batch: Batch) -> Batch:

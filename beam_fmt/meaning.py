@@ -3,26 +3,47 @@
 from typing import Any
 
 from beam_fmt import jsontext, reasoning
-from beam_fmt.record import SYSTEM, Call, Media, Prose, Record, Turn, split_shared
+from beam_fmt.outline import changed
+from beam_fmt.record import DEVELOPER, SYSTEM, Call, Media, Prose, Record, Turn, split_shared
+
+_ALREADY_PLAIN = frozenset(("system", "labels", "placeholder", "tool-tags"))
 
 
-def meaning(record: Record) -> list[Any]:
-    """A value that `jsontext.encode_sorted` turns into the same bytes for the same conversation.
+def meaning(record: Record, parts: list[list[Turn]] | None = None) -> bytes:
+    """The same bytes for the same conversation. `parts` stand in for its `plain_parts`.
 
     Columns, call ids, unknown turn keys, an empty system prompt, the spelling of reasoning and
     Alpaca's split play no part. Media that have been read count by their content.
     """
+    parts = parts or plain_parts(record)
+    if "tools" not in record.outline.traits:
+        return jsontext.encode((parts, record.label))
+    tools = [with_properties(tool) for tool in record.tools or ()]
+    # Sorting is slower, and only tools and calls have keys whose order can differ.
+    has_keys = tools or any(turn.calls for turns in parts for turn in turns)
+    return (
+        jsontext.encode_sorted((parts, record.label, tools))
+        if has_keys
+        else jsontext.encode((parts, record.label))
+    )
+
+
+def same(first: Record, second: Record) -> bool:
+    return meaning(changed(first)) == meaning(changed(second))
+
+
+def plain_parts(record: Record) -> list[list[Turn]]:
+    """The conversation in `plain_turn`s; for a pair, the prompt and then what each side adds."""
+    traits = record.outline.traits
+    if traits <= _ALREADY_PLAIN and not (
+        "system" in traits and DEVELOPER in [turn.role for turn in record.turns]
+    ):
+        return [record.turns]
     conversations = [
         [plain_turn(turn) for turn in turns if turn.content or not turn.is_system]
         for turns in record.conversations
     ]
-    parts = split_shared(*conversations) if len(conversations) > 1 else conversations
-    tools = [with_properties(tool) for tool in record.tools or ()]
-    return [[[_values(turn) for turn in turns] for turns in parts], tools, record.label]
-
-
-def same(first: Record, second: Record) -> bool:
-    return jsontext.encode_sorted(meaning(first)) == jsontext.encode_sorted(meaning(second))
+    return list(split_shared(*conversations)) if len(conversations) > 1 else conversations
 
 
 def plain_turn(turn: Turn) -> Turn:
@@ -39,14 +60,13 @@ def plain_turn(turn: Turn) -> Turn:
     return Turn(role, text, thought, calls, media, turn.weight)
 
 
-def _values(turn: Turn) -> tuple[Any, ...]:
-    details = (turn.reasoning, turn.calls, turn.media, turn.weight)
-    return (turn.role, turn.content, *(() if details == (None, (), (), None) else details))
-
-
 def with_properties(tool: dict[str, Any]) -> dict[str, Any]:
-    """A tool that takes no arguments, spelled out. Any other tool, as it is."""
+    """The tool with its parameters as a full JSON Schema, if they are absent or a bare map."""
     parameters = tool.get("parameters") or {}
-    if isinstance(parameters, dict) and parameters.keys() <= {"type", "required", "description"}:
+    if not isinstance(parameters, dict) or "properties" in parameters:
+        return tool
+    if all(isinstance(parameter, dict) for parameter in parameters.values()):
+        return {**tool, "parameters": {"type": "object", "properties": parameters}}
+    if parameters.keys() <= {"type", "required", "description", "additionalProperties"}:
         return {**tool, "parameters": {"type": "object", **parameters, "properties": {}}}
     return tool

@@ -13,10 +13,11 @@ from typing import Any, Generic, Literal, TypeVar
 import msgspec
 
 from beam_fmt import reasoning
-from beam_fmt.record import ASSISTANT, TOOL, Prose, Record, Turn
+from beam_fmt.record import ASSISTANT, DEVELOPER, TOOL, Prose, Record, Turn
 
 Trait = Literal[
     "system",
+    "developer",  # OpenAI's other name for the system role.
     "tools",  # Definitions, calls or results.
     "calls",  # Calls or results.
     "reasoning",  # In a field of its own.
@@ -45,7 +46,7 @@ _TAG_TRAITS: dict[str, Trait] = {
 _MEDIA_TRAITS: dict[str, Trait] = {"image": "images", "video": "videos", "audio": "audios"}
 _LETTERS = {"system": "s", "developer": "s", "user": "u", "assistant": "a", "tool": "t"}
 _DETAILS: frozenset[Trait] = frozenset(
-    ("calls", "reasoning", "images", "videos", "audios", "weights", "turn-keys")
+    ("calls", "reasoning", "images", "videos", "audios", "weights", "turn-keys", "developer")
 )
 _MOST_OUTLINES = 4096
 
@@ -62,7 +63,7 @@ class Outline:
     traits: frozenset[Trait]
     task: Task
     bare: bool
-    """Every turn is a role and content, and nothing more."""
+    """Every turn is one of the usual roles and content, and nothing more."""
 
 
 class ByOutline(dict[Outline, T], Generic[T]):
@@ -114,6 +115,7 @@ def _outline(
     traits = {t for keys in (turns, *sides) for k in keys if type(k) is tuple for t in k[1]}
     row_traits: dict[Trait, bool] = {
         "system": any("s" in order for order in orders),
+        "developer": any(_role(key) == DEVELOPER for keys in (turns, *sides) for key in keys),
         "tools": tools or "calls" in traits,
         "preference": bool(sides),
         "labels": labelled,
@@ -125,9 +127,13 @@ def _outline(
     return Outline(orders, len(turns), frozenset(traits), task, _DETAILS.isdisjoint(traits))
 
 
+def _role(key: _TurnKey) -> str:
+    return key if isinstance(key, str) else key[0]
+
+
 def _letter(key: _TurnKey) -> str:
-    role, traits = (key, ()) if isinstance(key, str) else key
-    return "c" if role == ASSISTANT and "calls" in traits else _LETTERS[role]
+    is_call = isinstance(key, tuple) and key[0] == ASSISTANT and "calls" in key[1]
+    return "c" if is_call else _LETTERS[_role(key)]
 
 
 def _key(turn: Turn) -> _TurnKey:
@@ -168,12 +174,12 @@ def _markup_traits(turn: Turn, text: str) -> list[Trait]:
     traits = [_TAG_TRAITS[tag] for tag in tags if tag in _TAG_TRAITS]
     if turn.role != ASSISTANT:
         return traits
-    opened = text.lstrip().startswith((reasoning.THINK, reasoning.THOUGHT))
+    opened = reasoning.opens(text)
     if text.startswith(reasoning.THINK) and "/think" in tags:
         answer = text[tags["/think"] :].replace("\\n", "").lstrip()[:1]
         if answer.isascii() and answer not in ("", "\\"):
             return [*traits, "inline-reasoning"]
-    if opened or "/think" in tags:
+    if opened or ("/think" in tags and turn.reasoning is None):
         if parts := reasoning.split(turn.text):
             traits += ["inline-reasoning"] if parts[1].strip() else ["inline-reasoning", "blank"]
         elif opened:

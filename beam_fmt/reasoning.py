@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+from beam_fmt.problems import Problem
 from beam_fmt.record import ASSISTANT, Prose, Turn
 
 Spelling = Literal[
@@ -23,6 +24,17 @@ SOLUTION, END_SOLUTION = "<|begin_of_solution|>", "<|end_of_solution|>"
 _GAP = re.compile(r"\s*\n| *")
 
 
+class MarkerInReasoning(Problem):
+    """The reasoning itself has the marker that would end it, so inline it would be cut short.
+
+    Fix: choose a format with a field for reasoning, or use `--reasoning drop`.
+    """
+
+
+def opens(text: str) -> bool:
+    return text.lstrip().startswith((THINK, THOUGHT))
+
+
 def split(text: str) -> tuple[str, str] | None:
     """The thought and the answer, if the text opens with a complete thought."""
     body = text.lstrip()
@@ -33,7 +45,8 @@ def split(text: str) -> tuple[str, str] | None:
         return None
     if not body.startswith(THINK):
         # Templates that write the opener themselves leave the closer at a line's edge.
-        if THINK in text or not (thought.endswith("\n") or rest.startswith("\n")):
+        at_edge = thought.endswith("\n") or rest.startswith("\n")
+        if THINK in text or not at_edge or not rest.strip():
             return None
         thought = thought.strip()
     elif thought[:1] == thought[1:][-1:] == "\n" and rest.startswith("\n\n"):
@@ -78,6 +91,9 @@ def respell(turn: Turn, spelling: Spelling) -> Turn:
         # An empty block marks a turn without thinking, which an empty field cannot.
         keep = turn.reasoning is not None or not thought
         return turn if keep else turn.changed(content=answer, reasoning=thought)
+    closer = END_THOUGHT if spelling == "markers" else END_THINK
+    if closer in thought:
+        raise MarkerInReasoning(f"the reasoning has {closer} in it")
     if spelling == "markers":
         opener, text = THOUGHT, f"{THOUGHT}{thought}{END_THOUGHT}{SOLUTION}{answer}{END_SOLUTION}"
     elif spelling == "huawei":

@@ -31,6 +31,8 @@ class Media(Struct, frozen=True, gc=False):
     """A path or URL. A video may be a list of frames."""
     digest: str | None = None
     """A hash of its content, once that has been read."""
+    mime: str | None = None
+    """Its type, once that has been read from its bytes."""
 
 
 class Turn(Struct, omit_defaults=True, gc=False):

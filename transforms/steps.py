@@ -7,7 +7,7 @@ import apache_beam as beam
 from apache_beam.metrics.metric import Metrics
 
 from beam_fmt import steps
-from beam_fmt.batch import Step, run_steps
+from beam_fmt.batch import Step, stream_steps
 from beam_fmt.options import Options, refuse_unknown
 from beam_fmt.steps import EditOptions, ParseOptions, TargetOptions
 from transforms.items import as_item, kept_items, rejected_items, to_batch
@@ -44,12 +44,12 @@ class _RunSteps(beam.DoFn):
 
     def process(self, elements: list[Any]) -> Iterator[Any]:
         items = [as_item(element) for element in elements]
-        batch = run_steps(self._steps, to_batch(items))
-        Metrics.counter("beam-fmt", "kept").inc(len(batch.items))
-        Metrics.counter("beam-fmt", "rejected").inc(len(batch.drops))
-        yield from kept_items(batch, items)
-        for rejected in rejected_items(batch, items):
-            yield beam.pvalue.TaggedOutput("rejected", rejected)
+        for batch in stream_steps(self._steps, to_batch(items)):
+            Metrics.counter("beam-fmt", "kept").inc(len(batch.items))
+            Metrics.counter("beam-fmt", "rejected").inc(len(batch.drops))
+            yield from kept_items(batch, items)
+            for rejected in rejected_items(batch, items):
+                yield beam.pvalue.TaggedOutput("rejected", rejected)
 
 
 def checked(group: type[Options], options: dict[str, Any]) -> Any:

@@ -61,6 +61,7 @@ class Format:
     """The kinds of media reference that its consumer can open."""
     image_types: Set[str] | None = None
     """The image formats that its consumer takes, by Pillow's names. None: any."""
+    image_modes: Set[str] | None = None
     max_images: int | None = None
     max_image_bytes: int | None = None
 

@@ -102,7 +102,9 @@ def without(turn: Turn, kind: str) -> Turn:
 
 
 def mime_type(item: Media) -> str:
-    """As far as the reference tells."""
+    """As far as the reference tells, unless the file has been read."""
+    if item.mime:
+        return item.mime
     reference = str(item.reference)
     if reference.startswith("data:"):
         return re.split("[;,]", reference[5:80])[0]

@@ -151,6 +151,7 @@ FORMATS = (
         row_limits=(10, None),
         references={"url", "data"},
         image_types={"JPEG", "PNG", "WEBP"},
+        image_modes={"RGB", "RGBA"},
         max_images=10,
         max_image_bytes=10_000_000,
         hosted=True,

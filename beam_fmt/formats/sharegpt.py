@@ -91,7 +91,7 @@ def _write_hermes(record: Record) -> Row:
 
 
 def _write_llava(record: Record) -> Row:
-    image = {} if record.outline.bare else {"image": record.media[0].reference}
+    image = {"image": record.media[0].reference} if "images" in record.outline.traits else {}
     return {**image, "conversations": plain_items(record.turns)}
 
 

@@ -4,7 +4,7 @@ from beam_fmt import jsontext
 from beam_fmt.formats import media, messages, tools
 from beam_fmt.formats.format import ALTERNATING, MEDIA, Format
 from beam_fmt.jsontext import Row
-from beam_fmt.record import DEVELOPER, SYSTEM, TOOL, Record, Turn
+from beam_fmt.record import DEVELOPER, SYSTEM, TOOL, USER, Record, Turn
 
 _ROLES = {DEVELOPER: SYSTEM, TOOL: "tool_response"}
 
@@ -35,7 +35,9 @@ def _write(record: Record) -> Row:
         row |= media.columns(chosen)
     if record.chosen and record.rejected:
         sides = record.chosen + record.rejected
-        if len(sides) == 2 and not any(t.calls or t.media or t.weight is not None for t in sides):
+        is_plain = not any(turn.calls or turn.media or turn.weight is not None for turn in sides)
+        # Releases differ on whether `rejected_response` also replaces calls and their results.
+        if len(sides) == 2 and is_plain and record.turns[-1].role == USER:
             row["rejected_response"] = record.rejected[0].content
         else:
             row["rejected_messages"] = _messages(others[0])

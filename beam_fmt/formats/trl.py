@@ -17,6 +17,8 @@ def _messages(turns: list[Turn], with_parts: bool) -> list[Any]:
     items = []
     for turn in tools.linked(turns):
         item = messages.message(turn.changed(weight=None, extra=None, call_id=None))
+        if turn.is_system:
+            item["role"] = SYSTEM
         if turn.calls:
             item["tool_calls"] = [
                 {"type": "function", "function": tools.call_object(call)} for call in turn.calls

@@ -168,7 +168,8 @@ def _turn(role: str, content: Content, message: dict[str, Any], reading: Reading
 
 def _set_reasoning(turn: Turn, thoughts: list[str]) -> None:
     if thought := "\n".join(dict.fromkeys(filter(None, thoughts))):
-        inline, answer = reasoning.split(turn.text) or ("", turn.text)
+        text = turn.text
+        inline, answer = (reasoning.opens(text) and reasoning.split(text)) or ("", text)
         if inline.strip() not in ("", thought.strip()):
             raise ConflictingReasoning("`reasoning_content` differs from the reasoning in the text")
         turn.reasoning, turn.content = thought, answer

@@ -115,6 +115,8 @@ class SkippedCall(Rule):
 class ToolWithoutProperties(Rule):
     """A tool's `parameters` is not a JSON Schema with `properties`, which stops LLaMA-Factory.
 
+    Absent parameters, or a bare map from names to schemas, are spelled out and are no error.
+
     Fix: write `{"type": "object", "properties": {...}}`.
     """
 

@@ -46,8 +46,7 @@ class InnerWeights(WeightRule):
 
     @classmethod
     def in_record(cls, record: Record, target: Format) -> str | None:
-        turns = record.turns
-        start = len(turns) if record.chosen else answer_start(turns)
+        start = answer_start(record.turns) if record.outline.task == "sft" else 0
         for place, turn in enumerate(record.all_turns):
             if turn.weight != (0 if turn.role == ASSISTANT and place < start else None):
                 return f"the weights are not those of a prompt and its completion; {_ACCEPT}"

@@ -37,13 +37,13 @@ class BlockReader:
                     span.lines = max(span.lines, chunk.last_line, *chunk.lines[-1:])
                     span.rows += len(chunk.rows)
                     end = span.start + span.lines
-                    yield _as_batch(chunk, span)
+                    yield as_batch(chunk, span)
                     pool.advance("Reading", chunk.consumed)
             except DamagedInput as damage:
                 self.damaged.append((part.file.path, str(damage)))
 
 
-def _as_batch(chunk: Chunk, span: Span) -> Batch:
+def as_batch(chunk: Chunk, span: Span) -> Batch:
     lines, start = chunk.lines, span.start
     if isinstance(lines, range):
         positions: range | list[int] = range(start + lines.start, start + lines.stop)
@@ -59,10 +59,10 @@ def _as_batch(chunk: Chunk, span: Span) -> Batch:
 
 
 def _unwrap_errors(batch: Batch, origins: list[Origin]) -> None:
-    """An errors file as input means its rows, with relative paths starting where they first did."""
+    """An errors file as input means the rows in it."""
     batch.originals = originals = list(batch.originals)
     for at, row in enumerate(batch.items):
         if type(row) is dict and row.keys() == _ERROR_KEYS and isinstance(row["raw"], str):
             originals[at] = row["raw"].encode()
-            origins[at] = origins[at]._replace(file=str(row["file"]))
+            origins[at] = origins[at]._replace(first_file=str(row["file"]))
             batch.items[at] = decode_row(originals[at])
