@@ -12,14 +12,18 @@ from beam_fmt.conversion import FEATURES, conversion_steps
 from beam_fmt.feature import Context
 from beam_fmt.formats import find_target
 from beam_fmt.options import Options, refuse_unknown
+from beam_fmt.problems import UsageError
 from beam_fmt.report.build import Report
+from beam_fmt.selection import Selection
 from beam_fmt.storage import StorageOptions
-from beam_fmt.work.destination import FAILED_REPORT, REPORT, finished_report, read_report
-from beam_fmt.work.job import OutputOptions
+from beam_fmt.work import planning
+from beam_fmt.work.destination import REPORT, finished_report
+from beam_fmt.work.inputs import Block
+from beam_fmt.work.job import Job, OutputOptions
 from beam_fmt.work.planning import plan_job
 from beam_fmt.work.pool import Progress
-from pipelines import runners
-from pipelines.runners import RunnerOptions
+from beam_fmt.work.staging import attending, own_report
+from pipelines.runners import RunnerOptions, runner_for
 
 Path = str | os.PathLike[str]
 Inputs = Path | Iterable[Path]
@@ -79,15 +83,27 @@ def run_job(
 
     `options` may hold any of `JOB_OPTIONS`; `beam_args`, Beam's own options as a list; `progress`,
     a function that is told of each phase's bytes; and `block_size`, which changes no row.
+    With `dry_run` or `no_wait` the result is a receipt, which has a `state` and no counts.
     """
-    runner = RunnerOptions.pick(options)
+    running = RunnerOptions.pick(options)
     StorageOptions.pick(options).apply()
     values = dict(settings)
     for group in (ReadOptions, OutputOptions, StorageOptions):
         values |= _given(group, options)
     progress: Progress = options.get("progress") or (lambda *_: None)
     with contextlib.ExitStack() as stack:
+        runner = stack.enter_context(runner_for(running, options.get("beam_args") or ()))
+        references = [
+            name
+            for stage in stages
+            for step in stage
+            if isinstance(step, Selection)
+            for name in step.references
+        ]
+        runner.check([name for name in (*inputs, *references, out) if name])
         if not out and not writes_data:
+            if runner.is_remote:
+                raise UsageError("A cluster needs a folder that all workers reach. Add -o OUT.")
             out = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         job, blocks = plan_job(
             command,
@@ -99,10 +115,39 @@ def run_job(
             writes_data=writes_data,
             block_size=options.get("block_size"),
         )
-        runners.run(job, blocks, runner, options.get("beam_args") or (), progress)
-        failed = job.destination.path(FAILED_REPORT)
-        has_failed = (read_report(failed) or {}).get("run") == job.run_id
-        return finished_report(failed if has_failed else job.destination.path(REPORT))
+        if running.dry_run:
+            return _receipt("planned", running, job, blocks, graph_size=runner.rehearse(job))
+        with attending(job, on_cluster=runner.is_remote):
+            getattr(planning, "stage_job", lambda *_: None)(job, blocks)
+            if page := runner.run(job, blocks, progress):
+                return _receipt("submitted", running, job, blocks, job_page=page)
+            return _report_of(job)
+
+
+def _report_of(job: Job) -> Report:
+    """Never an earlier run's, which `--overwrite` leaves in place until the commit."""
+    if path := own_report(job):
+        return finished_report(path)
+    raise UsageError(
+        f"The job ended without writing {job.destination.path(REPORT)}. Check that all workers"
+        " reach that folder, and run the same command again."
+    )
+
+
+def _receipt(
+    state: str, running: RunnerOptions, job: Job, blocks: list[Block], **more: Any
+) -> Report:
+    """What stands in for the report of a job that has not ended. Only this has a `state`."""
+    return {
+        "state": state,
+        "runner": running.kind,
+        "run": job.run_id,
+        "failure": None,
+        "input_size": job.input_size,
+        "blocks": len(blocks),
+        "report": job.destination.path(REPORT),
+        **more,
+    }
 
 
 def as_paths(inputs: Inputs) -> tuple[str, ...]:

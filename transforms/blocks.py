@@ -1,18 +1,17 @@
 """The block-level transforms that our jobs are made of. Only descriptions of rows flow here."""
 
-from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any
 
 import apache_beam as beam
 
 from beam_fmt.selection import Selection
-from beam_fmt.work import assembly, passes, pool, selecting
+from beam_fmt.work import assembly, passes, selecting
 from beam_fmt.work.commit import commit
-from beam_fmt.work.inputs import Block
 from beam_fmt.work.job import Job
-from beam_fmt.work.pieces import Piece
 from beam_fmt.work.planning import load_blocks
-from transforms.tasks import each, each_group, gathered, spread
+from transforms import metrics
+from transforms.tasks import each, each_group, first, gathered, spread, values
 
 
 class _OfJob(beam.PTransform[Any, Any]):
@@ -25,11 +24,7 @@ class ListBlocks(_OfJob):
     """The job's blocks, spread over the workers."""
 
     def expand(self, pipeline: Any) -> Any:
-        return pipeline | beam.Impulse() | beam.Map(_blocks, self.job) | "Spread" >> spread()
-
-
-def _blocks(_: bytes, job: Job) -> list[Block]:
-    return pool.call_here(load_blocks, job)
+        return pipeline | "List" >> first(load_blocks, self.job) | "Spread" >> spread()
 
 
 class ProcessBlocks(_OfJob):
@@ -41,7 +36,9 @@ class ProcessBlocks(_OfJob):
 
     def expand(self, blocks: Any) -> Any:
         job = self.job
-        pieces = blocks | "Pass 1" >> beam.FlatMap(_process_block, job)
+        pieces = blocks | "Pass 1" >> each(
+            passes.process_block, job, key=attrgetter("number"), counts=metrics.of_block
+        )
         for number, steps in enumerate(job.passes):
             if number:
                 pieces = (
@@ -55,10 +52,6 @@ class ProcessBlocks(_OfJob):
                     at = job.selections.index(step)
                     pieces |= f"{type(step).__name__} {at + 1}" >> Select(job, at)
         return pieces | "Split" >> each(selecting.divide, job) if job.splits else pieces
-
-
-def _process_block(block: Block, job: Job) -> Iterable[Piece]:
-    return pool.call(passes.process_block, job, block, key=block.number)
 
 
 class Select(_OfJob):
@@ -77,7 +70,7 @@ class Select(_OfJob):
         keyed |= "Apply" >> each_group(selecting.apply, job, number)
         if selection.reorders:
             return keyed | "Regroup" >> each_group(selecting.regroup, job)
-        return keyed | beam.Values()
+        return keyed | values()
 
 
 class WriteOutput(_OfJob):
@@ -88,6 +81,6 @@ class WriteOutput(_OfJob):
             pieces
             | "Plan" >> gathered(assembly.plan_output, self.job)
             | "Spread" >> spread()
-            | "Assemble" >> each(assembly.assemble, self.job)
+            | "Assemble" >> each(assembly.assemble, self.job, counts=metrics.of_output)
             | "Commit" >> gathered(commit, self.job)
         )

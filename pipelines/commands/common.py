@@ -1,7 +1,9 @@
 """What the commands that run a job share: their options, their progress and their summary."""
 
+import contextlib
+import logging
 import typing
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import click
@@ -13,7 +15,9 @@ from beam_fmt.problems import DataFailed
 from beam_fmt.report.build import Report
 from pipelines.cli import DATA_FAILED
 from pipelines.progress import showing_progress
+from pipelines.runners import NEWS
 from pipelines.summary import print_summary
+from pipelines.terminal import inert, say
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -91,12 +95,44 @@ def run_and_report(
     given = {name: value for name, value in options.items() if value not in (None, (), False)}
     beam_args = click.get_current_context().obj
     try:
-        with showing_progress(quiet=quiet) as progress:
+        with showing_progress(quiet=quiet) as progress, _telling_news(quiet=quiet):
             report = job(**given, beam_args=beam_args, progress=progress)
     except DataFailed as failed:
         report = failed.report
     if as_json:
         click.echo(msgspec.json.format(jsontext.encode(report)))
-    if report["failure"] or not quiet:
+    if "state" in report:
+        if not quiet:
+            _print_receipt(report)
+    elif report["failure"] or not quiet:
         print_summary(report, shown_out)
     return DATA_FAILED if report["failure"] else 0
+
+
+def _print_receipt(receipt: Report) -> None:
+    if receipt["state"] == "submitted":
+        say(inert(f"Submitted: {receipt['job_page']}"))
+        say(inert(f"The output is complete once {receipt['report']} exists."))
+        return
+    size, blocks = receipt["input_size"], receipt["blocks"]
+    say(
+        f"The job would read {size:,} bytes in {blocks:,} block{'s' * (blocks != 1)} on the"
+        f" {receipt['runner']} runner. Nothing was written. Leave out --dry-run to run it."
+    )
+
+
+class _News(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(inert(record.getMessage()))
+
+
+@contextlib.contextmanager
+def _telling_news(*, quiet: bool) -> Iterator[None]:
+    handler, level = _News(), NEWS.level
+    NEWS.addHandler(handler)
+    NEWS.setLevel(logging.WARNING if quiet else logging.INFO)
+    try:
+        yield
+    finally:
+        NEWS.removeHandler(handler)
+        NEWS.setLevel(level)

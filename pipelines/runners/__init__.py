@@ -1,38 +1,20 @@
 """Running a planned job on one of Beam's runners. Beam is imported only once it is needed."""
 
+import importlib
 from collections.abc import Sequence
 
-from beam_fmt.options import Options, option
-from beam_fmt.problems import UsageError, nearest
-from beam_fmt.work.inputs import Block
-from beam_fmt.work.job import Job
-from beam_fmt.work.pool import Progress
-from pipelines.runners.local import run_locally
+from pipelines.runners.base import NEWS, Runner
+from pipelines.runners.local import Local
+from pipelines.runners.options import RunnerOptions
+from pipelines.runners.quiet import import_beam
 
-_NAMES = {"direct": "direct", "directrunner": "direct", "fnapirunner": "direct"}
+__all__ = ["NEWS", "Runner", "RunnerOptions", "runner_for"]
 
 
-class RunnerOptions(Options):
-    """Running."""
-
-    runner: str = option(default="direct", metavar="NAME", help="direct (this machine).")
-    workers: int | None = option(
-        default=None, metavar="N", help="How many processes or slots to use. Default: all cores."
-    )
-
-    def __post_init__(self) -> None:
-        if self.runner.lower() not in _NAMES:
-            advice = nearest(self.runner, dict.fromkeys(_NAMES.values()))
-            raise UsageError(f"Unknown runner {self.runner!r}. {advice}")
-        if self.workers is not None and self.workers < 1:
-            raise UsageError(f"--workers cannot be {self.workers}. Give 1 or more.")
-
-
-def run(
-    job: Job,
-    blocks: list[Block],
-    options: RunnerOptions,
-    beam_args: Sequence[str],
-    progress: Progress,
-) -> None:
-    run_locally(job, blocks, options.workers, beam_args, progress)
+def runner_for(options: RunnerOptions, beam_args: Sequence[str]) -> Runner:
+    if options.kind == "direct":
+        return Local(options, beam_args)
+    import_beam()
+    module = importlib.import_module(f"pipelines.runners.{options.kind}")
+    runner: Runner = getattr(module, options.kind.title())(options, beam_args)
+    return runner

@@ -1,45 +1,46 @@
 """The one graph that every job has, on every runner."""
 
 import contextlib
-import gc
-import logging
+import shutil
 from collections.abc import Iterator
 from typing import Any
 
+import apache_beam as beam
+from apache_beam.io.filesystems import FileSystems
+from apache_beam.options.value_provider import RuntimeValueProvider
+
+from beam_fmt.problems import UsageError
 from beam_fmt.work.job import Job
+from pipelines.runners.quiet import leaving_logging_alone
+from transforms.blocks import ListBlocks, ProcessBlocks, WriteOutput
 
 
 @contextlib.contextmanager
-def _importing_quietly() -> Iterator[None]:
-    """Beam logs about clients that we do not use, which also gives the root logger a handler."""
-    root, handler = logging.getLogger(), logging.NullHandler()
-    was_collecting = gc.isenabled()
-
-    def is_news(record: logging.LogRecord) -> bool:
-        return "apitools" not in record.getMessage()
-
-    root.addHandler(handler)
-    root.addFilter(is_news)
-    gc.disable()  # The import makes much to keep and nothing to collect.
-    try:
-        yield
-    finally:
-        root.removeFilter(is_news)
-        root.removeHandler(handler)
-        if was_collecting:
-            gc.enable()
+def empty_pipeline(options: Any) -> Iterator[Any]:
+    """What Beam sets for the whole process is put back afterwards, for the caller's pipelines."""
+    storage, values = FileSystems._pipeline_options, RuntimeValueProvider.runtime_options
+    experiments = RuntimeValueProvider.experiments
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(leaving_logging_alone())
+        stack.callback(FileSystems.set_options, storage)
+        stack.callback(setattr, RuntimeValueProvider, "runtime_options", values)
+        stack.callback(setattr, RuntimeValueProvider, "experiments", experiments)
+        try:
+            pipeline = beam.Pipeline(options=options)
+        except ValueError as error:
+            reason = str(error).splitlines()[-1].rstrip(".")
+            raise UsageError(f"Beam refuses its options: {reason}. Put that right.") from None
+        stack.callback(shutil.rmtree, pipeline.local_tempdir, ignore_errors=True)
+        yield pipeline
 
 
-with _importing_quietly():
-    import apache_beam as beam
-    from apache_beam.options.pipeline_options import PipelineOptions
+@contextlib.contextmanager
+def pipeline_of(job: Job, options: Any) -> Iterator[Any]:
+    with empty_pipeline(options) as pipeline:
+        _ = pipeline | ListBlocks(job) | ProcessBlocks(job) | WriteOutput(job)
+        yield pipeline
 
-    from transforms.blocks import ListBlocks, ProcessBlocks, WriteOutput
 
-
-def build_pipeline(job: Job, beam_args: list[str], **settings: Any) -> Any:
-    pipeline = beam.Pipeline(
-        options=PipelineOptions(beam_args, save_main_session=False, **settings)
-    )
-    _ = pipeline | ListBlocks(job) | ProcessBlocks(job) | WriteOutput(job)
-    return pipeline
+def graph_size(job: Job, options: Any) -> int:
+    with pipeline_of(job, options) as pipeline:
+        return int(pipeline.to_runner_api().ByteSize())

@@ -4,50 +4,96 @@ Beam's own multi-process mode would open unauthenticated ports on every interfac
 DirectRunner would download Prism.
 """
 
-import logging
 import threading
-from collections.abc import Sequence
-
-import loky
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from beam_fmt.work.inputs import Block
 from beam_fmt.work.job import Job
 from beam_fmt.work.passes import process_block
 from beam_fmt.work.pool import Progress, Session
+from pipelines.runners.base import Runner
+from pipelines.runners.quiet import import_beam
+
+_WORTH_A_POOL = 4 * 2**20
 
 
-def run_locally(
-    job: Job, blocks: list[Block], workers: int | None, beam_args: Sequence[str], progress: Progress
+class Local(Runner):
+    def check(self, paths: Sequence[str]) -> None:
+        if self.beam_args:
+            import_beam()
+            from pipelines.runners.beam_options import check_beam_args
+
+            check_beam_args(self.beam_args)
+
+    def rehearse(self, job: Job) -> int:
+        options = self._beam_options()
+        from pipelines.runners.graph import graph_size
+
+        return graph_size(job, options)
+
+    def run(self, job: Job, blocks: list[Block], progress: Progress) -> None:
+        workers = pool_size(self.options.workers, job, blocks)
+        run_in_pool(job, blocks, workers, progress, self._beam_options, starts_early=True)
+
+    def _beam_options(self) -> Any:
+        import_beam()
+        from pipelines.runners.beam_options import beam_options
+
+        return beam_options(self.beam_args, "FnApiRunner")
+
+
+def pool_size(workers: int | None, job: Job, blocks: list[Block]) -> int:
+    """One block that cannot be cut still makes many tasks later on, unless it is small."""
+    most = len(blocks) if job.input_size < _WORTH_A_POOL else None
+    if most == 1:
+        return 1
+    import loky
+
+    workers = workers or int(loky.cpu_count())
+    return min(workers, most or workers)
+
+
+def run_in_pool(
+    job: Job,
+    blocks: list[Block],
+    workers: int,
+    progress: Progress,
+    options: Callable[[], Any],
+    *,
+    starts_early: bool = False,
 ) -> None:
-    workers = min(workers or loky.cpu_count(), len(blocks))
+    """For a runner whose workers are threads of this process.
+
+    With `starts_early`, the pool reads blocks while `options` is still importing Beam.
+    """
     progress("Reading", 0, sum(part.size for block in blocks for _, part in block.parts))
-    beam_log = logging.getLogger("apache_beam")
-    level = beam_log.level
-    beam_log.setLevel(logging.CRITICAL)
-    with Session(job.run_id, workers, progress) as session:
-        for block in blocks:
-            session.start_early(block.number, process_block, job, block)
-        # Beam turns an interrupt inside a step into an error of its own, so it gets its own thread.
-        thread = threading.Thread(target=_run, args=(job, workers, beam_args, session), daemon=True)
-        thread.start()
-        while thread.is_alive() and not session.error:
-            thread.join(0.05)
-        if session.error:
-            raise session.error
-    beam_log.setLevel(level)
-
-
-def _run(job: Job, workers: int, beam_args: Sequence[str], session: Session) -> None:
+    session = Session(job.run_id, workers, progress)
+    # Beam turns an interrupt inside a step into an error of its own, so it gets its own thread.
+    beam = threading.Thread(target=_run, args=(job, workers, options, session), daemon=True)
     try:
-        from pipelines.runners.graph import build_pipeline
+        with session:
+            for block in blocks if starts_early else ():
+                session.start_early(block.number, process_block, job, block)
+            beam.start()
+            while beam.is_alive() and not session.error:
+                beam.join(0.05)
+            if session.error:
+                raise session.error
+    except BaseException as error:
+        # Its tasks are cancelled by now. An interrupt does not wait for the import of Beam.
+        if beam.is_alive():
+            beam.join(None if isinstance(error, Exception) else 0.5)
+        raise
 
-        build_pipeline(
-            job,
-            list(beam_args),
-            runner="FnApiRunner",
-            direct_running_mode="in_memory",
-            direct_num_workers=workers,
-            pipeline_type_check=False,
-        ).run().wait_until_finish()
+
+def _run(job: Job, workers: int, options: Callable[[], Any], session: Session) -> None:
+    try:
+        settled = options()
+        from pipelines.runners.graph import pipeline_of
+        from transforms.tasks import hosting
+
+        with hosting(job, workers), pipeline_of(job, settled) as pipeline:
+            pipeline.run(test_runner_api=False).wait_until_finish()
     except BaseException as error:
         session.error = session.error or error

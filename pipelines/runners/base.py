@@ -1,0 +1,37 @@
+"""What a job needs from a runner."""
+
+import contextlib
+import logging
+from abc import abstractmethod
+from collections.abc import Sequence
+
+from beam_fmt.work.inputs import Block
+from beam_fmt.work.job import Job
+from beam_fmt.work.pool import Progress
+from pipelines.runners.options import RunnerOptions
+
+NEWS = logging.getLogger("beam_fmt.runners")
+"""At INFO, what cannot wait for the end of the job. The command prints it."""
+
+
+class Runner(contextlib.ExitStack):
+    """As a context manager, it stops whatever it has started."""
+
+    is_remote = False
+    """Whether the work happens in other programs, which may outlive this one."""
+
+    def __init__(self, options: RunnerOptions, beam_args: Sequence[str]) -> None:
+        super().__init__()
+        self.options, self.beam_args = options, list(beam_args)
+
+    @abstractmethod
+    def check(self, paths: Sequence[str]) -> None:
+        """Refuse options that cannot work, and paths that the workers cannot reach."""
+
+    @abstractmethod
+    def rehearse(self, job: Job) -> int:
+        """Build the job's graph without running it, and give its size in bytes."""
+
+    @abstractmethod
+    def run(self, job: Job, blocks: list[Block], progress: Progress) -> str | None:
+        """Run the job to its end. If it was only handed over, give where it can be watched."""

@@ -1,0 +1,166 @@
+"""On Apache Flink: a cluster, or else one inside Beam's job server on this machine."""
+
+import functools
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import urllib3
+from apache_beam.options.pipeline_options import (
+    FlinkRunnerOptions,
+    JobServerOptions,
+    PortableOptions,
+)
+from apache_beam.portability.api import beam_job_api_pb2
+from apache_beam.runners.portability.flink_runner import (
+    MAGIC_HOST_NAMES,
+    FlinkJarJobServer,
+    FlinkRunner,
+)
+from apache_beam.runners.portability.job_server import ExternalJobServer
+
+from beam_fmt.problems import UsageError
+from beam_fmt.work.inputs import Block
+from beam_fmt.work.job import Job
+from beam_fmt.work.pool import Progress
+from pipelines.runners.base import Runner
+from pipelines.runners.beam_options import beam_options, check_beam_args
+from pipelines.runners.cluster import failing_in_one_line, refuse_local, wait_for
+from pipelines.runners.graph import empty_pipeline, graph_size, pipeline_of
+from pipelines.runners.local import pool_size, run_in_pool
+from pipelines.runners.quiet import leaving_logging_alone
+
+_EMBEDDED_VERSION = "1.20"
+_RETRIES = 3
+_ON_LOOPBACK = "".join(
+    f"{key}: 127.0.0.1\n"
+    for key in ("jobmanager.bind-host", "taskmanager.bind-host", "rest.bind-address")
+)
+
+
+class Flink(Runner):
+    def check(self, paths: Sequence[str]) -> None:
+        self.enter_context(leaving_logging_alone())
+        check_beam_args(self.beam_args, self._java_options)
+        portable = self._settled.view_as(PortableOptions)
+        if portable.environment_type is None:
+            raise UsageError(
+                "Flink's workers need beam-fmt. Name an image with --worker-image, or a worker pool"
+                " with `-- --environment_type=EXTERNAL --environment_config=HOST:PORT`."
+            )
+        if portable.environment_type == "DOCKER":
+            refuse_local(paths, "Workers in Docker")
+        self.is_remote = portable.environment_type != "LOOPBACK"
+        with empty_pipeline(self._settled):
+            pass
+        if not self.options.dry_run:
+            _ = self._endpoint
+
+    def rehearse(self, job: Job) -> int:
+        return graph_size(job, self._settled)
+
+    def run(self, job: Job, blocks: list[Block], progress: Progress) -> None:
+        options = self._settled
+        options.view_as(PortableOptions).job_endpoint = self._endpoint
+        flink = options.view_as(FlinkRunnerOptions)
+        workers = pool_size(self.options.workers, job, blocks)
+        flink.parallelism = flink.parallelism if flink.parallelism > 0 else workers
+        with failing_in_one_line("Flink failed", "Run the same command again to resume."):
+            if self.is_remote:
+                with pipeline_of(job, options) as pipeline:
+                    wait_for(pipeline.run(test_runner_api=False))
+            else:
+                run_in_pool(job, blocks, workers, progress, lambda: options)
+
+    @functools.cached_property
+    def _settled(self) -> Any:
+        options, image = self.options, self.options.worker_image
+        given = beam_options(self.beam_args, "FlinkRunner", flink_master=options.flink_master)
+        master = FlinkRunner.add_http_scheme(given.view_as(FlinkRunnerOptions).flink_master)
+        is_embedded = master in MAGIC_HOST_NAMES
+        overview = {} if is_embedded else _overview(master)
+        is_here = is_embedded or urllib3.util.parse_url(master).host in ("localhost", "127.0.0.1")
+        version = overview.get("flink-version", _EMBEDDED_VERSION).rpartition(".")[0]
+        known = FlinkRunnerOptions.PUBLISHED_FLINK_VERSIONS
+        settled = beam_options(
+            self.beam_args,
+            "FlinkRunner",
+            flink_version=next((v for v in (version, _EMBEDDED_VERSION) if v in known), None),
+            parallelism=options.workers or overview.get("slots-total") or None,
+            environment_type="DOCKER" if image else "LOOPBACK" if is_here else None,
+            environment_config=image,
+            sdk_worker_parallelism=0,  # One for each core.
+            number_of_execution_retries=None if is_embedded else _RETRIES,
+            # Workers could fetch this list of packages only from a folder that all machines share.
+            experiments="disable_logging_submission_environment",
+        )
+        settled.view_as(FlinkRunnerOptions).flink_master = master
+        return settled
+
+    @functools.cached_property
+    def _endpoint(self) -> str | None:
+        """Of the job server, which is started unless the user has one or needs none."""
+        options = self._settled
+        endpoint: str | None = options.view_as(PortableOptions).job_endpoint
+        flink = options.view_as(FlinkRunnerOptions)
+        if endpoint or (flink.flink_submit_uber_jar and flink.flink_master not in MAGIC_HOST_NAMES):
+            return endpoint
+        if not shutil.which(options.view_as(JobServerOptions).job_server_java_launcher):
+            raise UsageError("Flink needs Java 11 or later. Install it, or use --runner direct.")
+        jar = flink.flink_job_server_jar
+        if jar and "://" not in jar and not os.path.isfile(jar):
+            raise UsageError(f"No job server jar found at {jar}. Check the path.")
+        server = _JobServer(options, self.enter_context(tempfile.TemporaryDirectory()))
+        advice = "Name a jar of your Beam version with `-- --flink_job_server_jar=PATH`."
+        with failing_in_one_line("Beam's Flink job server did not start", advice):
+            server.start()
+        self.callback(server.stop)
+        return server.endpoint
+
+    def _java_options(self) -> list[str]:
+        if not self._endpoint:
+            return []
+        with failing_in_one_line("The job server did not answer", "Check --job_endpoint."):
+            service = ExternalJobServer(self._endpoint, timeout=60).start()
+            request = beam_job_api_pb2.DescribePipelineOptionsRequest()
+            described = service.DescribePipelineOptions(request)
+        return [option.name for option in described.options]
+
+
+def _overview(master: str) -> dict[str, Any]:
+    """The cluster's version and slots. Unasked, Beam would use one slot, and wait long for it."""
+    try:
+        answer = urllib3.request("GET", f"{master.rstrip('/')}/overview", timeout=15, retries=False)
+        overview: dict[str, Any] = answer.json()
+    except urllib3.exceptions.SSLError:
+        return {}  # Java may have certificates that we lack.
+    except (urllib3.exceptions.HTTPError, ValueError):
+        raise UsageError(
+            f"No Flink cluster answers at {master}. Give its web address with --flink-master."
+        ) from None
+    return overview
+
+
+class _JobServer(FlinkJarJobServer):
+    """Beam would stop its own only at exit, and would take over the interrupt signal."""
+
+    def __init__(self, options: Any, folder: str) -> None:
+        super().__init__(options)
+        self._settings = Path(folder)
+        self.endpoint = ""
+
+    def local_temp_dir(self, **names: Any) -> str:
+        return tempfile.mkdtemp(dir=self._settings)
+
+    def subprocess_cmd_and_endpoint(self) -> tuple[list[Any], str]:
+        command, self.endpoint = super().subprocess_cmd_and_endpoint()
+        if self._master_url in MAGIC_HOST_NAMES and "FLINK_CONF_DIR" not in os.environ:
+            for name in ("config.yaml", "flink-conf.yaml"):
+                (self._settings / name).write_text(_ON_LOOPBACK)
+            command += ["--flink-conf-dir", self._settings]
+        # On Linux, Java then ends even if this process is killed.
+        guard = ["setpriv", "--pdeathsig", "KILL"] if shutil.which("setpriv") else []
+        return [*guard, *command], self.endpoint

@@ -1,0 +1,35 @@
+"""Keeps Beam from changing the program around it."""
+
+import contextlib
+import gc
+import importlib
+import logging
+from collections.abc import Iterator
+
+
+@contextlib.contextmanager
+def leaving_logging_alone() -> Iterator[None]:
+    """Beam gives the root logger a handler that prints, unless it has one already."""
+    root, handler = logging.getLogger(), logging.NullHandler()
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return "apitools" not in record.getMessage()
+
+    root.addHandler(handler)
+    root.addFilter(is_news)
+    try:
+        yield
+    finally:
+        root.removeFilter(is_news)
+        root.removeHandler(handler)
+
+
+def import_beam() -> None:
+    was_collecting = gc.isenabled()
+    gc.disable()  # The import makes much to keep and nothing to collect.
+    try:
+        with leaving_logging_alone():
+            importlib.import_module("apache_beam")
+    finally:
+        if was_collecting:
+            gc.enable()

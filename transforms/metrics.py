@@ -1,0 +1,33 @@
+"""Beam counters, for watching a job in a runner's console.
+
+The names are few and fixed, since services cap them. A retried task may count twice, so the exact
+figures are the report's.
+"""
+
+from collections.abc import Iterable, Mapping
+
+from apache_beam.metrics import Metrics
+
+from beam_fmt.work.assembly import Findings, Staged
+from beam_fmt.work.pieces import Piece
+
+NAMESPACE = "beam-fmt"
+
+
+def add(counts: Mapping[str, int]) -> None:
+    for name, number in counts.items():
+        Metrics.counter(NAMESPACE, name).inc(number)
+
+
+def of_block(pieces: Iterable[Piece]) -> dict[str, int]:
+    rows = sum(span.rows for piece in pieces for span in piece.ledger.spans)
+    return {"blocks_scanned": 1, "rows_scanned": rows}
+
+
+def of_output(results: Iterable[Staged | Findings]) -> dict[str, int]:
+    for result in results:
+        if isinstance(result, Findings):
+            return {f"rows_{name}": number for name, number in result.counts.items()}
+        if result.checksum:
+            return {"shards_written": 1, "bytes_written": result.size}
+    return {}
