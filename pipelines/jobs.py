@@ -16,11 +16,10 @@ from beam_fmt.problems import UsageError
 from beam_fmt.report.build import Report
 from beam_fmt.selection import Selection
 from beam_fmt.storage import StorageOptions
-from beam_fmt.work import planning
 from beam_fmt.work.destination import REPORT, finished_report
 from beam_fmt.work.inputs import Block
 from beam_fmt.work.job import Job, OutputOptions
-from beam_fmt.work.planning import plan_job
+from beam_fmt.work.planning import plan_job, stage_job
 from beam_fmt.work.pool import Progress
 from beam_fmt.work.staging import attending, own_report
 from pipelines.runners import RunnerOptions, runner_for
@@ -118,7 +117,7 @@ def run_job(
         if running.dry_run:
             return _receipt("planned", running, job, blocks, graph_size=runner.rehearse(job))
         with attending(job, on_cluster=runner.is_remote):
-            getattr(planning, "stage_job", lambda *_: None)(job, blocks)
+            stage_job(job, blocks)
             if page := runner.run(job, blocks, progress):
                 return _receipt("submitted", running, job, blocks, job_page=page)
             return _report_of(job)
