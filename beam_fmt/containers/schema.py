@@ -1,11 +1,13 @@
 """The types that a job's output rows turn out to have, declared once for all shards."""
 
+import io
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import reduce
-from itertools import chain
-from operator import iadd, itemgetter
+from itertools import chain, repeat
+from operator import iadd, itemgetter, ne
 from typing import Any
 
 import msgspec
@@ -17,6 +19,10 @@ _MAX_COLUMNS = 2000
 _MAX_FIELDS = 200
 _MAX_LEVEL = 16
 _FREE_FORM = frozenset({"arguments", "parameters"})
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d(?::\d\d){0,2}(?:Z|[+-]\d\d(?::?\d\d)?)?)?")
+
+LONGEST_LINE = 1_000_000
+"""In bytes. pyarrow 27, through which `datasets` reads JSON, stops at a longer one."""
 
 WHOLE_ROW = "row"
 """The one column of rows that have too many to declare."""
@@ -43,11 +49,16 @@ class Schema(msgspec.Struct, omit_defaults=True):
     members: dict[str, "Schema"] = {}
     items: "Schema | None" = None
     sometimes_absent: bool = False
+    marks: list[str] = []
+    """Sorted. What loaders of JSON stumble over: `dates` (in a batch with no other text; else
+    `text`), `long-fractions` (more than ten places) and, at the top, `long-lines`."""
 
-    def observe(self, rows: list[Row]) -> None:
-        """Widen the schema to hold `rows`."""
+    def observe(self, rows: list[Row], lines: bytes = b"") -> None:
+        """Widen the schema to hold `rows`, whose JSON text is `lines`."""
         if rows:
             self.merge(_describe_objects(rows, 0))
+        if len(lines) > LONGEST_LINE and max(map(len, io.BytesIO(lines))) > LONGEST_LINE:
+            self.merge(Schema(marks=["long-lines"]))
 
     def merge(self, other: "Schema") -> None:
         """Widen the schema by that of later rows."""
@@ -57,6 +68,8 @@ class Schema(msgspec.Struct, omit_defaults=True):
         had_objects = "object" in self.kinds
         if self.kinds != other.kinds:
             self.kinds = sorted({*self.kinds, *other.kinds})
+        if self.marks != other.marks:
+            self.marks = sorted({*self.marks, *other.marks})
         self.sometimes_absent |= other.sometimes_absent
         if "object" in other.kinds:
             for name in self.members.keys() - other.members.keys():
@@ -75,6 +88,15 @@ class Schema(msgspec.Struct, omit_defaults=True):
     def keeps_null(self) -> bool:
         """Whether every null that a table would have here was written as one."""
         return "null" in self.kinds and not self.sometimes_absent
+
+    @property
+    def is_mixed(self) -> bool:
+        return len({k.replace("int64", "float64") for k in self.kinds} - {"null", "free"}) > 1
+
+    @property
+    def is_dates(self) -> bool:
+        """Whether pyarrow would take this text for timestamps."""
+        return self.marks == ["dates"] and self.stored_as() == "string"
 
     def stored_as(self, *, top: bool = False) -> str:
         """The one type that holds every value unchanged; `json` is JSON text."""
@@ -126,16 +148,15 @@ class Schema(msgspec.Struct, omit_defaults=True):
 
     def clashes(self) -> list[str]:
         """The fields with mixed types or huge numbers, which defeat loaders of JSONL."""
-        found = []
-        for name, field in self._walk(""):
-            kinds = {k.replace("int64", "float64") for k in field.kinds} - {"null", "free"}
-            if len(kinds) > 1 or "huge" in kinds:
-                found.append(name)
-        return list(dict.fromkeys(found))
+        return self.where(lambda field: field.is_mixed or "huge" in field.kinds)
+
+    def where(self, test: Callable[["Schema"], object]) -> list[str]:
+        """The dotted names of the fields that pass `test`."""
+        return list(dict.fromkeys(name for name, field in self._walk("") if test(field)))
 
     def fields(self) -> set[str]:
         """The fields that held more than null and `[]`."""
-        return {name for name, field in self._walk("") if set(field.kinds) - {"null", "list"}}
+        return set(self.where(lambda field: set(field.kinds) - {"null", "list"}))
 
     def _walk(self, path: str) -> Iterator[tuple[str, "Schema"]]:
         if path:
@@ -171,8 +192,22 @@ def _describe(values: list[Any], level: int, *, free: bool = False) -> Schema:
         kinds.add("huge")
     if SpelledFloat in types and any(map(_exceeds_double, only(SpelledFloat))):
         kinds.add("huge")
+    if "float64" in kinds:
+        fractions = only(float, SpelledFloat)
+        if any(map(ne, fractions, map(round, fractions, repeat(10)))):
+            schema.marks.append("long-fractions")
+    if "string" in kinds:
+        texts = (value for value in values if type(value) in (str, msgspec.Raw))
+        schema.marks.append("dates" if all(map(_is_date, texts)) else "text")
+        schema.marks.sort()
     schema.kinds = sorted(kinds.union(schema.kinds))
     return schema
+
+
+def _is_date(text: str | msgspec.Raw) -> bool:
+    if len(text) > 30:
+        return False
+    return bool(_DATE.fullmatch(text if isinstance(text, str) else bytes(text)[1:-1].decode()))
 
 
 def _exceeds_double(number: SpelledFloat) -> bool:

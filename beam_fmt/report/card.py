@@ -8,7 +8,8 @@ from typing import Any
 
 import xxhash
 
-from beam_fmt.report.card_features import card_features
+from beam_fmt.containers import Schema
+from beam_fmt.report.card_schema import declared_schema, entry_needs_card, json_fields
 from beam_fmt.report.llama_factory import dataset_info
 from beam_fmt.report.loader_notes import loader_notes
 from beam_fmt.work.assembly import Findings
@@ -25,8 +26,11 @@ def card_files(job: Job, findings: Findings, report: dict[str, Any]) -> dict[str
         split = shard.get("split", "train")
         rows[split] += shard["rows"]
         places[split] = job.destination.file_name or shard["path"].rpartition("/")[0]
-    entries = dataset_info(job, findings, places)
-    card = f"---\n{_header(job, findings, places, shards)}---\n\n{_body(job, rows, [*entries])}"
+    schema = declared_schema(job, findings)
+    through_card = entry_needs_card(job, findings) and not json_fields(schema)
+    entries = dataset_info(job, findings, places, through_card=through_card)
+    header, body = _header(job, schema, places, shards), _body(job, schema, rows, [*entries])
+    card = f"---\n{header}---\n\n{body}"
     files = {"README.md": card.encode()}
     if entries:
         # ASCII, because LLaMA-Factory opens it in the locale's encoding.
@@ -34,7 +38,7 @@ def card_files(job: Job, findings: Findings, report: dict[str, Any]) -> dict[str
     return files
 
 
-def _header(job: Job, findings: Findings, places: dict[str, str], shards: list[Any]) -> str:
+def _header(job: Job, schema: Schema, places: dict[str, str], shards: list[Any]) -> str:
     import yaml
 
     files = [
@@ -45,7 +49,8 @@ def _header(job: Job, findings: Findings, places: dict[str, str], shards: list[A
     checksum = xxhash.xxh3_64_hexdigest(" ".join(shard["checksum"] for shard in shards).encode())
     config = {"config_name": "default", "description": f"Data {checksum}", "data_files": files}
     header: dict[str, Any] = {"configs": [config]}
-    if features := card_features(job, findings.schema):
+    embeds = any(step.embeds_images for step in job.passes[-1])
+    if features := schema.features(embed_images=embeds and job.output.container == "parquet"):
         header["dataset_info"] = {"features": features}
 
     class Dumper(yaml.SafeDumper):
@@ -59,7 +64,7 @@ def _header(job: Job, findings: Findings, places: dict[str, str], shards: list[A
     return yaml.dump(header, Dumper=Dumper, sort_keys=False, width=2**31)
 
 
-def _body(job: Job, rows: Counter[str], entries: list[str]) -> str:
+def _body(job: Job, schema: Schema, rows: Counter[str], entries: list[str]) -> str:
     layout = f" in the `{job.target}` format" if job.target else ""
     lines = [
         "# Data set",
@@ -76,6 +81,8 @@ def _body(job: Job, rows: Counter[str], entries: list[str]) -> str:
         'datasets.load_dataset("PATH/OF/THIS/FOLDER")',
         "```",
     ]
+    if json_fields(schema):
+        lines += ["", "Its `json` features need `datasets` 4.7 or later."]
     if entries:
         lines += [
             "",

@@ -71,7 +71,13 @@ _IF_PLAIN = {
 _NOT_PLAIN = frozenset({"tools", "reasoning", "weights", "developer"})
 
 
-def dataset_info(job: Job, findings: Findings, places: dict[str, str]) -> dict[str, Any]:
+def has_entry(job: Job, findings: Findings) -> bool:
+    return _layout(job.target or "", findings.ledger.tally) is not None
+
+
+def dataset_info(
+    job: Job, findings: Findings, places: dict[str, str], *, through_card: bool
+) -> dict[str, Any]:
     """An entry for each split's file or folder; none if other conversations would be read."""
     layout = _layout(job.target or "", findings.ledger.tally)
     if layout is None:
@@ -83,11 +89,13 @@ def dataset_info(job: Job, findings: Findings, places: dict[str, str]) -> dict[s
         "columns": columns,
         **({"tags": layout.tags} if layout.tags else {}),
     }
-    name = _name(job)
-    return {
-        f"{name}_{split}" if job.splits else name: {"file_name": place, **entry}
-        for split, place in places.items()
-    }
+    entries = {}
+    for split, place in places.items():
+        # `script_url` outranks `file_name`, and has `datasets` load this folder by its card.
+        card = {"script_url": ".", "split": split} if through_card else {}
+        name = f"{_name(job)}_{split}" if job.splits else _name(job)
+        entries[name] = {"file_name": place, **card, **entry}
+    return entries
 
 
 def _layout(target: str, tally: Tally) -> _Layout | None:

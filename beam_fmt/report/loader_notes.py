@@ -1,11 +1,107 @@
-"""What would defeat a loader, and the way out."""
+"""What a loader would fail on or misread, and the way out. Output that loads well gets no note."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from beam_fmt.containers import Schema
+from beam_fmt.formats import find_target
+from beam_fmt.report.card_schema import (
+    declared_schema,
+    entry_needs_card,
+    json_fields,
+    long_fractions,
+    trainer_of,
+)
 from beam_fmt.work.assembly import Findings
 from beam_fmt.work.job import Job
 
+_PARQUET = "--container parquet"
+_TURNS = frozenset({"messages", "prompt", "completion", "chosen", "rejected"})
+_READ_BY_VERL = frozenset({"data_source", "reward_model", "extra_info"})
+_MOST_NAMES = 5
+
 
 def loader_notes(job: Job, findings: Findings) -> Iterator[str]:
-    if job.output.container != "parquet" and (clashes := findings.schema.clashes()):
-        yield f"Mixed types in {', '.join(clashes)} defeat some loaders. Use --container parquet."
+    if job.output.container == "parquet":
+        yield from _on_parquet(job, findings.schema)
+    elif not job.target or "parquet" in find_target(job.target).containers:
+        declared = declared_schema(job, findings)
+        yield from _on_values(job, findings.schema, declared)
+        yield from _on_files(job, findings, declared)
+
+
+def _on_values(job: Job, schema: Schema, declared: Schema) -> Iterator[str]:
+    """These befall `datasets` even with the card."""
+    huge = schema.where(lambda field: "huge" in field.kinds)
+    # Text beside lists of parts is some formats' own way, and the card holds it.
+    mixed = [name for name in schema.clashes() if name not in huge and not _is_content(name)]
+    is_rewritten = job.output.container == "json" or json_fields(declared)
+    for names, fault in (
+        (huge, "cannot hold the very large or long numbers in"),
+        (mixed, "fail on, or change, the mixed types in"),
+        (declared.where(lambda field: field.is_dates), "turn into timestamps the dates in"),
+        (long_fractions(schema) if is_rewritten else [], "round to ten places the fractions in"),
+    ):
+        if names:
+            yield f"Loaders of JSON {fault} {_listed(names)}. To keep them, use {_PARQUET}."
+    if "long-lines" in schema.marks:
+        yield f"Some rows are over 1 MB, on which `datasets` can fail in JSON. Use {_PARQUET}."
+
+
+def _on_files(job: Job, findings: Findings, declared: Schema) -> Iterator[str]:
+    """These befall a trainer that is given the files, and so never sees the card."""
+    trainer = trainer_of(job)
+    if not trainer and job.target != "messages":
+        return
+    if entry_needs_card(job, findings) and not json_fields(declared):
+        advice = f"dataset_info.json avoids that through the data card. Elsewhere, use {_PARQUET}."
+    elif trainer in ("LLaMA-Factory", "verl"):
+        advice = f"Use {_PARQUET}."
+    else:
+        advice = f"Give it the folder {job.destination.folder}, for its card, or use {_PARQUET}."
+    if late := _outermost(findings.late_fields):
+        yield (
+            f"A trainer that is given the files can fail on {_listed(late)}, which the first rows"
+            f" of a file do not show in full. {advice}"
+        )
+    opens_compressed = trainer in (None, "TRL") or (
+        trainer == "ms-swift" and not job.destination.file
+    )
+    if job.output.compression and not opens_compressed:
+        yield f"{trainer} does not open compressed JSON files. {advice}"
+
+
+def _on_parquet(job: Job, schema: Schema) -> Iterator[str]:
+    trainer = trainer_of(job)
+    as_text = json_fields(schema)
+    if trainer == "verl" and (names := _within(_READ_BY_VERL, as_text)):
+        yield (
+            f"verl would get {_listed(names)} as JSON text, as Parquet has no one type for the"
+            " values. Give them one type, or use --container json."
+        )
+    if trainer == "TRL" and _within(_TURNS, schema.where(lambda f: "tool_calls" in f.members)):
+        yield (
+            "Parquet pads each turn with a `tool_calls` of null, which some chat templates take"
+            " for a call, and `arguments` is an object only through the data card. Give TRL the"
+            f" folder {job.destination.folder}, or use --container jsonl."
+        )
+
+
+def _is_content(name: str) -> bool:
+    column, _, field = name.partition(".")
+    return column in _TURNS and field == "content"
+
+
+def _within(columns: frozenset[str], names: Iterable[str]) -> list[str]:
+    return [name for name in names if name.partition(".")[0] in columns]
+
+
+def _outermost(names: set[str]) -> list[str]:
+    def parents(name: str) -> Iterator[str]:
+        return (name[:at] for at, letter in enumerate(name) if letter == ".")
+
+    return sorted(name for name in names if names.isdisjoint(parents(name)))
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(f"`{name[:80]}`" for name in names[:_MOST_NAMES]) + more
