@@ -1,17 +1,16 @@
 """Writing to the terminal, where users' text must stay text."""
 
 import os
-import re
+import sys
 from typing import Any
 
 import click
 
-# Control characters, and the marks that reverse the direction of what follows.
-_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from beam_fmt.report.words import inert
 
+__all__ = ["OUTCOME_COLOURS", "inert", "say", "say_error", "show", "styled"]
 
-def inert(text: object) -> str:
-    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+OUTCOME_COLOURS = {"rejected": "red", "warning": "yellow", "duplicates": "cyan", "filtered": "cyan"}
 
 
 def styled(text: object, **style: Any) -> str:
@@ -20,6 +19,12 @@ def styled(text: object, **style: Any) -> str:
 
 def say(line: str = "") -> None:
     click.echo(line, err=True)
+
+
+def show(line: str = "") -> None:
+    """Like `say`, on standard output, which does not escape what its encoding lacks by itself."""
+    encoding = sys.stdout.encoding or "utf-8"
+    click.echo(line.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def say_error(message: str) -> None:

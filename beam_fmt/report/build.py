@@ -5,21 +5,30 @@ from typing import Any
 
 from beam_fmt.formats import find_target
 from beam_fmt.report.card import card_files, loader_notes
+from beam_fmt.report.collect import CHARACTERS, UNMEASURED
+from beam_fmt.report.examples import Examples
+from beam_fmt.report.lengths import character_lengths, token_lengths
+from beam_fmt.report.page import render_page
+from beam_fmt.report.words import many
+from beam_fmt.tokens.counting import TOKENS
 from beam_fmt.version import VERSION
 from beam_fmt.work.assembly import Findings, Staged
 from beam_fmt.work.drops import FOLDERS, printable
 from beam_fmt.work.job import Job
-from beam_fmt.work.positions import Locator
 
 Report = dict[str, Any]
 
 REPORT_VERSION = 1
+PAGE = "report.html"
+
+_REPORTED_ELSEWHERE = ("formats", "warnings", *FOLDERS, CHARACTERS, UNMEASURED, TOKENS)
 
 
 def build_report(job: Job, findings: Findings, staged: list[Staged]) -> Report:
     counts = findings.ledger.tally.counts
-    problems = sorted(_problems(findings), key=lambda problem: (-problem["rows"], problem["code"]))
+    problems = sorted(_problems(job, findings), key=lambda each: (-each["rows"], each["code"]))
     shards = [item for item in staged if item.checksum]
+    tokens = token_lengths(job, findings)
     return {
         "version": REPORT_VERSION,
         "tool": "beam-fmt",
@@ -33,12 +42,14 @@ def build_report(job: Job, findings: Findings, staged: list[Staged]) -> Report:
         "by_file": findings.by_file,
         "problems": problems,
         "damaged": [{"file": printable(f), "message": text} for f, text in findings.ledger.damaged],
-        "notes": list(dict.fromkeys(_notes(job, findings, shards))),
+        "notes": list(dict.fromkeys(_notes(job, findings, shards, tokens))),
         "statistics": {
             topic: dict(sorted(names.items()))
             for topic, names in sorted(counts.items())
-            if topic not in ("formats", "warnings", *FOLDERS)
+            if topic not in _REPORTED_ELSEWHERE
         },
+        "characters": character_lengths(findings.ledger.tally),
+        "tokens": tokens,
         "settings": job.settings,
         "shards": [
             {
@@ -54,33 +65,29 @@ def build_report(job: Job, findings: Findings, staged: list[Staged]) -> Report:
 
 
 def companions(job: Job, findings: Findings, report: Report) -> dict[str, bytes]:
-    """By name, the files that describe the output."""
-    return card_files(job, findings, report) if report["shards"] else {}
+    """By name, the files that describe the run and its output."""
+    cards = card_files(job, findings, report) if report["shards"] else {}
+    return {**cards, PAGE: render_page(job, findings, report)}
 
 
-def _problems(findings: Findings) -> Iterator[dict[str, Any]]:
-    tally, locator = findings.ledger.tally, Locator(findings.ledger.spans)
-
-    def at(position: int) -> dict[str, Any]:
-        file, line = locator.locate(position)
-        return {"file": printable(file), "line": line}
-
+def _problems(job: Job, findings: Findings) -> Iterator[dict[str, Any]]:
+    counts, examples = findings.ledger.tally.counts, Examples(job, findings)
     for outcome in (*FOLDERS, "warning"):
-        for code, rows in tally.counts.get(
-            "warnings" if outcome == "warning" else outcome, {}
-        ).items():
-            examples = []
-            for position, facts in tally.samples.get(f"{outcome}:{code}", ()):
-                message, raw, of, _ = (facts, "", -1, 1) if outcome == "warning" else facts
-                example = {**at(position), "message": message}
-                example |= {"raw": raw} if raw else {}
-                examples.append(example | {"of": at(of)} if of >= 0 else example)
-            yield {"code": code, "outcome": outcome, "rows": rows, "examples": examples}
+        for code, rows in counts.get("warnings" if outcome == "warning" else outcome, {}).items():
+            shown = examples.of_problem(outcome, code)
+            yield {"code": code, "outcome": outcome, "rows": rows, "examples": shown}
 
 
-def _notes(job: Job, findings: Findings, shards: list[Staged]) -> Iterator[str]:
+def _notes(
+    job: Job, findings: Findings, shards: list[Staged], tokens: dict[str, Any] | None
+) -> Iterator[str]:
     for step in job.steps:
         yield from step.notes(findings.ledger.tally)
+    if tokens and tokens["over_context"]:
+        yield (
+            f"The model takes {tokens['context']:,} tokens, too few for"
+            f" {many(tokens['over_context'], 'row')}. Filter with --max-tokens {tokens['context']}."
+        )
     if shards:
         yield from loader_notes(job, findings)
     if job.target is None or findings.failure:

@@ -1,11 +1,67 @@
-"""What the HTML report shows of the rows themselves."""
+"""What the report shows of the rows themselves, gathered from a thinning sample of them."""
 
-from beam_fmt.batch import Step
+from beam_fmt.batch import Batch, Step
 from beam_fmt.feature import Context, Feature
+from beam_fmt.record import Media, Record
+from beam_fmt.report.thumbnails import thumbnail
+from beam_fmt.report.transcript import as_text, kind_of, transcript
+from beam_fmt.work.positions import LINE_BITS
+
+CHARACTERS, UNMEASURED, CONVERSATION = "characters", "unmeasured", "conversation:"
+"""Topics of the tally. Rows are counted by the power of two that their length stays within."""
+
+_LINES_AT_A_STRIDE = 1000
+_LONGEST_STRIDE = 61
+_BLOCKS_SHOWN = 64
+_OF_A_KIND = 2
+_THUMBNAILS_TO_A_ROW = 3
 
 
 class ReportOptions(Feature):
     """The report."""
 
     def steps(self, context: Context) -> list[Step]:
-        return []
+        return [Collect()]
+
+
+class Collect(Step):
+    """Measures every row at the start of the input, and ever fewer after that."""
+
+    def __call__(self, batch: Batch) -> Batch:
+        first = batch.positions[0]
+        block, line = divmod(first, 1 << LINE_BITS)
+        # Odd, so that rows which come in twos are seen alike.
+        stride = min(_LONGEST_STRIDE, (1 + block + line // _LINES_AT_A_STRIDE) | 1)
+        start = first % stride
+        picked: list[Record] = batch.items[start::stride]
+        bounds = [str(1 << (_length(record) - 1).bit_length()) for record in picked]
+        for bound in set(bounds):
+            batch.tally.count(CHARACTERS, bound, bounds.count(bound) * stride)
+        if stride > 1:
+            batch.tally.count(UNMEASURED, "rows", len(batch.items) - len(picked))
+        if block < _BLOCKS_SHOWN:
+            for record, position in zip(picked, batch.positions[start::stride], strict=True):
+                _show(record, position, batch, with_images=block.bit_count() <= 1)
+        return batch
+
+
+def _length(record: Record) -> int:
+    length = 0
+    for turn in record.all_turns:
+        length += len(turn.text)
+        if turn.reasoning or turn.calls:
+            length += len(turn.reasoning or "") + sum(len(as_text(c.arguments)) for c in turn.calls)
+    return length
+
+
+def _show(record: Record, position: int, batch: Batch, *, with_images: bool) -> None:
+    kind = kind_of(record.outline)
+    topic = f"{CONVERSATION}{kind}:{record.source}"
+    if not batch.tally.wants(topic, position) or (kind == "images" and not with_images):
+        return
+    allowance = iter(range(_THUMBNAILS_TO_A_ROW))
+
+    def shrink(item: Media) -> str | None:
+        return None if next(allowance, None) is None else thumbnail(item, batch.scratch)
+
+    batch.tally.sample(topic, position, transcript(record, shrink), _OF_A_KIND)

@@ -2,10 +2,33 @@
 
 from beam_fmt.batch import Step
 from beam_fmt.feature import Context, Feature
+from beam_fmt.options import option
+from beam_fmt.problems import UsageError
+from beam_fmt.tokens.counting import CountTokens
+from beam_fmt.tokens.source import find_source
+
+__all__ = ["CountTokens", "TokenOptions"]
 
 
 class TokenOptions(Feature):
     """Token lengths."""
 
+    tokenizer: str | None = option(
+        default=None,
+        metavar="NAME_OR_FOLDER",
+        help="Count tokens through this model's chat template: a Hugging Face name, or a folder.",
+    )
+    max_tokens: int | None = option(
+        default=None, metavar="N", help="Send longer rows to filtered/. Needs --tokenizer."
+    )
+
+    def __post_init__(self) -> None:
+        if self.max_tokens is not None and self.max_tokens < 1:
+            raise UsageError(f"--max-tokens cannot be {self.max_tokens}. Give 1 or more.")
+        if self.max_tokens is not None and self.tokenizer is None:
+            raise UsageError("--max-tokens needs a model to count with. Add --tokenizer NAME.")
+
     def steps(self, context: Context) -> list[Step]:
-        return []
+        if self.tokenizer is None:
+            return []
+        return [CountTokens(find_source(self.tokenizer), self.max_tokens)]

@@ -1,0 +1,109 @@
+"""The rows that the page shows: samples, examples of problems, and pairs of duplicates."""
+
+import contextlib
+import difflib
+import re
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import Any
+
+from beam_fmt import jsontext
+from beam_fmt.api import read_record
+from beam_fmt.problems import Problem
+from beam_fmt.report.collect import CONVERSATION
+from beam_fmt.report.stored import first_rows, rows_at
+from beam_fmt.report.thumbnails import thumbnail
+from beam_fmt.report.transcript import Transcript, fields, transcript
+from beam_fmt.work.assembly import Findings
+from beam_fmt.work.drops import FOLDERS, printable
+from beam_fmt.work.job import Job
+from beam_fmt.work.positions import Locator
+
+_MOST_SAMPLES, _FIRST_ROWS = 8, 3
+_LARGEST_ROW = 8 * 2**20
+_WORD = re.compile(r"[A-Za-z0-9]+|.", re.DOTALL)
+
+
+class Examples:
+    def __init__(self, job: Job, findings: Findings) -> None:
+        self._job, self._findings = job, findings
+        self._samples = findings.ledger.tally.samples
+        self._locator = Locator(findings.ledger.spans)
+
+    def _at(self, position: int) -> dict[str, Any]:
+        file, line = self._locator.locate(position)
+        return {"file": printable(file), "line": line}
+
+    def of_problem(self, outcome: str, code: str) -> list[dict[str, Any]]:
+        """For report.json."""
+        rows = dict(self._samples.get(f"row:{code}", ()))
+        examples = []
+        for position, facts in self._samples.get(f"{outcome}:{code}", ()):
+            message, raw, of, similarity = (facts, "", -1, 1) if outcome == "warning" else facts
+            example = {**self._at(position), "message": message}
+            if raw := raw or rows.get(position):
+                example["raw"] = raw
+            if of >= 0:
+                example |= {"of": self._at(of), "similarity": round(similarity, 3)}
+            examples.append(example)
+        return examples
+
+    def selected_out(self) -> dict[tuple[str, str], list[list[Transcript | None]]]:
+        """By outcome and code, for each example: the row, then the row that it matched, if any."""
+        wanted = {
+            (outcome, code): [
+                [] if raw or f"row:{code}" in self._samples else [position, *([of] * (of >= 0))]
+                for position, (_, raw, of, _) in self._samples.get(f"{outcome}:{code}", ())
+            ]
+            for outcome in FOLDERS
+            for code in self._findings.ledger.tally.counts.get(outcome, ())
+        }
+        texts = rows_at(self._job, {p for each in wanted.values() for rows in each for p in rows})
+        return {
+            key: [_compared([self._shown(texts.get(p)) for p in rows]) for rows in examples]
+            for key, examples in wanted.items()
+        }
+
+    def conversations(self) -> list[Transcript]:
+        """One of each kind of row, before a second of any."""
+        by_kind: dict[str, list[tuple[int, Transcript]]] = {}
+        for rank in zip_longest(*self._sampled_by_kind_and_format()):
+            for kind, sample in filter(None, rank):
+                by_kind.setdefault(kind, []).append(sample)
+        mixed = [sample for rank in zip_longest(*by_kind.values()) for sample in rank if sample]
+        chosen = sorted(mixed[:_MOST_SAMPLES], key=lambda sample: sample[0])
+        return [shown | self._at(position) for position, shown in chosen]
+
+    def _sampled_by_kind_and_format(self) -> Iterator[list[tuple[str, tuple[int, Transcript]]]]:
+        for topic, samples in sorted(self._samples.items()):
+            if topic.startswith(CONVERSATION):
+                yield [(topic.rpartition(":")[0], sample) for sample in samples]
+
+    def first_written(self) -> list[Transcript]:
+        rows = first_rows(self._job, self._findings.pieces, _FIRST_ROWS)
+        return [shown for row in rows if (shown := self._shown(row))]
+
+    def _shown(self, text: bytes | None) -> Transcript | None:
+        """A stored row: as a conversation if the job writes those, and otherwise by its fields."""
+        if text is None or len(text) > _LARGEST_ROW:
+            return None
+        with contextlib.suppress(Problem):
+            row = jsontext.decode(text)
+            if self._job.command != "distill" or "messages" in row:
+                with contextlib.suppress(Problem):
+                    return transcript(read_record(text), lambda item: thumbnail(item, ""))
+            return {"turns": [], "fields": fields(row)}
+        return None
+
+
+def _compared(rows: list[Transcript | None]) -> list[Transcript | None]:
+    """Gives each turn of a pair its text in `pieces`, with what the other lacks marked."""
+    if len(rows) == 2 and rows[0] and rows[1]:
+        for turns in zip(rows[0]["turns"], rows[1]["turns"], strict=False):
+            words = [_WORD.findall(turn.get("text", "")) for turn in turns]
+            if words[0] == words[1]:
+                continue
+            edits = difflib.SequenceMatcher(None, words[0], words[1]).get_opcodes()
+            turns[0]["pieces"] = [("".join(words[0][a:b]), e != "equal") for e, a, b, _, _ in edits]
+            turns[1]["pieces"] = [("".join(words[1][a:b]), e != "equal") for e, _, _, a, b in edits]
+    return rows

@@ -1,0 +1,102 @@
+"""A conversation cut down to what a person will read, as JSON values of bounded size."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+from beam_fmt import jsontext, reasoning
+from beam_fmt.outline import Outline, Trait
+from beam_fmt.record import Media, Record, Turn
+from beam_fmt.report.words import clipped, many
+
+Transcript = dict[str, Any]
+Thumbnailer = Callable[[Media], str | None]
+
+_LONGEST_TEXT, _LONGEST_NAME = 600, 80
+_FIRST_TURNS, _LAST_TURNS = 6, 2
+_MOST_ITEMS = 4
+_MOST_FIELDS = 12
+_KINDS: dict[Trait, str] = {
+    "images": "images",
+    "calls": "tool calls",
+    "reasoning": "reasoning",
+    "inline-reasoning": "reasoning",
+}
+
+
+def kind_of(outline: Outline) -> str:
+    """What is most worth seeing in such a record. Samples show each kind that the data has."""
+    return next((kind for trait, kind in _KINDS.items() if trait in outline.traits), outline.task)
+
+
+def transcript(
+    record: Record, thumbnail: Thumbnailer = lambda _: None, longest: int = _LONGEST_TEXT
+) -> Transcript:
+    sides = {"": record.turns, "chosen": record.chosen, "rejected": record.rejected}
+    turns: list[dict[str, Any]] = []
+    for side, listed in sides.items():
+        listed = listed or []
+        skipped = max(0, len(listed) - _FIRST_TURNS - _LAST_TURNS)
+        for at, turn in enumerate(listed):
+            if not _FIRST_TURNS <= at < _FIRST_TURNS + skipped:
+                turns.append(_turn(turn, thumbnail, longest) | {"side": side})
+            elif at == _FIRST_TURNS:
+                turns.append({"skipped": skipped})
+    tools = ", ".join(str(tool.get("name")) for tool in record.tools or ())
+    return {
+        "format": record.source,
+        "task": record.outline.task,
+        "label": record.label,
+        "tools": clipped(tools, 2 * _LONGEST_NAME),
+        "turns": turns,
+        "columns": fields(record.columns, _LONGEST_NAME),
+    }
+
+
+def fields(row: dict[str, Any], longest: int = _LONGEST_TEXT) -> list[list[str]]:
+    """Names and values of a row that is not a conversation."""
+    return [
+        [clipped(name, _LONGEST_NAME), clipped(as_text(value), longest)]
+        for name, value in islice(row.items(), _MOST_FIELDS)
+    ]
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else jsontext.to_text(value)
+
+
+def _turn(turn: Turn, thumbnail: Thumbnailer, longest: int) -> dict[str, Any]:
+    thought, text = reasoning.separated(turn)
+    calls = [f"{call.name}({as_text(call.arguments)})" for call in turn.calls[:_MOST_ITEMS]]
+    media = [
+        {"kind": item.kind, "name": _name(item), "thumbnail": thumbnail(item)}
+        for item in turn.media[:_MOST_ITEMS]
+    ]
+    unlisted = [
+        f"{many(len(items) - _MOST_ITEMS, f'more {noun}')}"
+        for noun, items in (("call", turn.calls), ("file", turn.media))
+        if len(items) > _MOST_ITEMS
+    ]
+    if len(text) > longest:
+        unlisted.insert(0, many(len(text) - longest, "more character"))
+    return {
+        "role": turn.role,
+        "weight": turn.weight,
+        "reasoning": clipped(thought or "", longest),
+        "text": clipped(text, longest),
+        "calls": [clipped(call, longest) for call in calls],
+        "media": media,
+        "more": ", ".join(unlisted),
+    }
+
+
+def _name(item: Media) -> str:
+    reference = as_text(item.reference)
+    if reference.startswith("data:"):
+        return clipped(reference[:_LONGEST_NAME].partition(",")[0], _LONGEST_NAME)
+    # A URL's query may be a signature that grants access, and reports get passed around.
+    if "://" in reference:
+        scheme, _, rest = reference.partition("?")[0].partition("://")
+        host, slash, path = rest.partition("/")
+        reference = f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+    return reference if len(reference) <= _LONGEST_NAME else f"…{reference[-_LONGEST_NAME:]}"

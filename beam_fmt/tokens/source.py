@@ -1,0 +1,77 @@
+"""Where a tokenizer's files are: in a folder, or on the Hugging Face Hub."""
+
+import importlib.util
+import os
+import re
+from dataclasses import dataclass
+
+from beam_fmt.problems import UsageError
+from beam_fmt.storage import is_remote, store_for
+
+VOCABULARY, CONFIG, SPECIAL_TOKENS = (
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+)
+TEMPLATE_FILES = {
+    "default": "chat_template.jinja",
+    "tool_use": "additional_chat_templates/tool_use.jinja",
+}
+PROCESSOR_TEMPLATE = "chat_template.json"
+
+_FILES = (VOCABULARY, CONFIG, SPECIAL_TOKENS, PROCESSOR_TEMPLATE, *TEMPLATE_FILES.values())
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    """As the user gave it."""
+    folder: str
+    version: str
+    """The commit on the Hub, or the versions of a folder's files."""
+    on_hub: bool = False
+
+    def read(self, file: str) -> bytes | None:
+        """A cluster's worker has no copy of a Hub model yet, and fetches the same commit."""
+        is_absent = self.on_hub and not os.path.isdir(self.folder)
+        path = f"{_download(self.name, self.version) if is_absent else self.folder}/{file}"
+        store = store_for(path)
+        return store.read(path) if store.stat(path) else None
+
+
+def find_source(name: str) -> Source:
+    if not all(map(importlib.util.find_spec, ("tokenizers", "huggingface_hub"))):
+        raise UsageError("--tokenizer needs the tokens extra. Run: pip install 'beam-fmt[tokens]'")
+    folder = name.rstrip("/")
+    if os.path.basename(folder) in _FILES:
+        folder = os.path.dirname(folder) or "."
+    if is_remote(folder) or os.path.isdir(folder):
+        folder = folder if is_remote(folder) else os.path.abspath(folder)
+        files = (store_for(folder).stat(f"{folder}/{file}") for file in _FILES)
+        return Source(name, folder, " ".join(file.version if file else "-" for file in files))
+    # A mistyped path is not sent to the Hub as a name.
+    if not _HUB_NAME.fullmatch(name) or os.path.exists(name):
+        raise UsageError(f"No folder found at {name}. Check the path given to --tokenizer.")
+    folder = _download(name)
+    return Source(name, folder, os.path.basename(folder), on_hub=True)
+
+
+def _download(name: str, commit: str | None = None) -> str:
+    import huggingface_hub as hub
+    from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    disable_progress_bars()
+    try:
+        return str(hub.snapshot_download(name, revision=commit, allow_patterns=list(_FILES)))
+    except GatedRepoError:
+        fault = "the model is gated. Accept its terms on its page, and set HF_TOKEN"
+    except RepositoryNotFoundError:
+        fault = "no such folder or public model. Check the name, or set HF_TOKEN"
+    except Exception as error:  # Each version of the client has its own errors for the network.
+        fault = (
+            f"no such folder, and the Hub did not give it ({type(error).__name__}). Check the name"
+            " and the connection, or name a folder that has tokenizer.json"
+        )
+    raise UsageError(f"--tokenizer {name}: {fault}.")
