@@ -1,7 +1,6 @@
 """The step that measures each record in tokens."""
 
 from collections.abc import Iterable
-from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -68,15 +67,13 @@ class CountTokens(Step):
 
     def __call__(self, batch: Batch) -> Batch:
         tokenizer = self._tokenizer
-        texts: list[list[str]] = []
+        lengths: list[int] = []
 
-        def render(record: Record) -> Record:
-            texts.append(_rendered(record, tokenizer))
+        def measure(record: Record) -> Record:
+            lengths.append(max(map(tokenizer.count, _rendered(record, tokenizer))))
             return record
 
-        batch = batch.map(render)
-        counts = iter(tokenizer.count(list(chain.from_iterable(texts))))
-        lengths = [max(islice(counts, len(sides))) for sides in texts]
+        batch = batch.map(measure)
         batch = batch.with_key(TOKENS, np.array(lengths, np.uint32)).drop(
             {
                 index: TooManyTokens(f"{length:,} tokens, and --max-tokens is {self.most:,}")
@@ -96,7 +93,7 @@ class CountTokens(Step):
                     " the token counts leave that out, as training would."
                 )
         if any(kind in traits for kind in _MEDIA):
-            yield "Token counts cover text only. Leave room for the tokens of images and other media."
+            yield "Token counts cover text only. Leave room for images and other media."
 
 
 def _rendered(record: Record, tokenizer: "ChatTokenizer") -> list[str]:

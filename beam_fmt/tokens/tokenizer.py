@@ -4,6 +4,7 @@ import functools
 import json
 from typing import Any
 
+import msgspec
 from jinja2 import TemplateSyntaxError
 from jinja2.sandbox import SecurityError
 from tokenizers import Tokenizer
@@ -49,9 +50,9 @@ class ChatTokenizer:
         except SecurityError as error:
             raise self._unusable(f"its chat template is unsafe ({error}). Use another") from None
 
-    def count(self, texts: list[str]) -> list[int]:
+    def count(self, text: str) -> int:
         """The template writes the special tokens itself."""
-        return list(map(len, self._vocabulary.encode_batch_fast(texts, add_special_tokens=False)))
+        return len(self._vocabulary.encode(text, add_special_tokens=False))
 
     def _load_vocabulary(self) -> Any:
         data = self._source.read(files.VOCABULARY)
@@ -61,13 +62,14 @@ class ChatTokenizer:
                 " that folder"
             )
         try:
-            vocabulary = Tokenizer.from_buffer(data)
+            settings = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
+            whole_texts = msgspec.json.encode({**settings, "truncation": None, "padding": None})
+            vocabulary: Any = Tokenizer.from_str(whole_texts.decode())
+            # transformers still holds many users to tokenizers 0.x, which has no such step.
+            return vocabulary.compile() if hasattr(vocabulary, "compile") else vocabulary
         except Exception as error:  # The library raises nothing narrower.
             fault = f"its tokenizer.json cannot be read ({error}). Download it again"
             raise self._unusable(fault) from None
-        vocabulary.no_truncation()
-        vocabulary.no_padding()
-        return vocabulary
 
     def _find_templates(self, config: dict[str, Any]) -> dict[str, str]:
         found = {name: self._source.read(file) for name, file in files.TEMPLATE_FILES.items()}

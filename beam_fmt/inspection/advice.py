@@ -1,0 +1,148 @@
+"""The command to type next."""
+
+import itertools
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from beam_fmt.formats import find_target
+from beam_fmt.inspection.targets import Fit, Trial
+from beam_fmt.options import flag
+from beam_fmt.report.words import inert
+from beam_fmt.rules.losses import LOSSES
+from beam_fmt.steps.validate import DAMAGED_INPUT
+
+_STAGE = re.compile(r"`beam-fmt distill ([\w-]+)`")
+_KEY_COLUMNS = ("id", "idx", "index", "uuid", "")
+_TRAINED_TASKS = ("sft", "preference", "kto")
+
+Advice = tuple[list[str], str]
+"""The command's arguments, and what it is for."""
+
+
+def advise(
+    survey: dict[str, Any], trial: Trial, values: Mapping[str, Any], to: str | None
+) -> dict[str, Any] | None:
+    advice = _Adviser(survey, trial, values, to).choose()
+    if advice is None:
+        return None
+    arguments, why = advice
+    return {"command": " ".join(map(_quoted, ["beam-fmt", *arguments])), "why": why}
+
+
+class _Adviser:
+    def __init__(
+        self, survey: dict[str, Any], trial: Trial, values: Mapping[str, Any], to: str | None
+    ) -> None:
+        self._survey, self._trial, self._to = survey, trial, to
+        self._inputs = [f"./{name}" if name[:1] == "-" else name for name in survey["inputs"]]
+        self._given = _as_arguments(values)
+        self._errors = [each for each in survey["problems"] if each["outcome"] == "rejected"]
+        self._unsound = survey["rows"] - survey["sound"]
+
+    def choose(self) -> Advice | None:
+        if self._errors and self._survey["sound"] < self._unsound and (first := self._to_read()):
+            return first
+        if converting := self._to_convert():
+            return converting
+        if not self._errors:
+            return None
+        target = ["--for", self._to] if self._to else []
+        arguments = ["validate", *self._inputs, *self._given, *target, "-o", _unused("checked")]
+        return arguments, "Too many rows have errors for a conversion. This lists each of them."
+
+    def _to_read(self) -> Advice | None:
+        """When most rows are not conversations as they stand."""
+        worst = self._errors[0]
+        if worst["code"] == "not-trainable":
+            message = worst["examples"][0]["message"]
+            if stage := _STAGE.search(message):
+                arguments = ["distill", stage[1], *self._inputs, "-o", _unused("out")]
+                return arguments, "These rows are not yet training records. This is the next stage."
+            return ["rules", worst["code"]], "These rows are not yet training records."
+        if worst["code"] == "invalid-encoding" and "--encoding" not in self._given:
+            why = "The text is not UTF-8. Try code pages until it reads well; cp1252 is another."
+            return ["inspect", *self._inputs, *self._given, "--encoding", "gb18030"], why
+        if worst["code"] == "unknown-shape" and (maps := self._guessed_maps()):
+            why = "A guess at which columns hold the conversation. Check it in what this shows."
+            return ["inspect", *self._inputs, *self._given, *maps], why
+        return None
+
+    def _guessed_maps(self) -> list[str]:
+        columns = [
+            column
+            for column in self._survey["columns"]
+            if column["name"].lower() not in _KEY_COLUMNS and "=" not in column["name"]
+        ]
+        lists = [c["name"] for c in columns if c["example"].startswith("[{")]
+        texts = [c["name"] for c in columns if "text" in c["types"] and c["example"]]
+        if "--map" in self._given or not (lists or len(texts) > 1):
+            return []
+        pairs = (
+            [f"{lists[0]}=messages"] if lists else [f"{texts[0]}=instruction", f"{texts[1]}=output"]
+        )
+        return _as_arguments({"map": pairs})
+
+    def _to_convert(self) -> Advice | None:
+        target = self._to or "messages"
+        values: dict[str, Any] = {}
+        reasons = [] if self._to else ["Convert. In place of messages, name your trainer's format."]
+        fit = self._trial.fit(target)
+        losses: list[str] = []
+        while self._fails(fit) and (
+            kind := next(
+                (k for k, loss in LOSSES.items() if loss.code in fit.refused and k not in losses),
+                None,
+            )
+        ):
+            losses.append(kind)
+            fit = self._trial.fit(target, {"allow_loss": losses})
+        tasks = [task for task in fit.tasks if task in _TRAINED_TASKS]
+        if len(tasks) > 1 and not find_target(target).mixes_tasks:
+            values["task"] = tasks[0]
+            fit = self._trial.fit(target, {"allow_loss": losses, **values})
+            reasons.append(f"The rows mix {' and '.join(tasks)}, and a trainer takes one task.")
+        if self._fails(fit):
+            return None
+        if losses:
+            reasons.append(f"This gives up what {target} has no place for: {', '.join(losses)}.")
+        if self._survey["damaged"]:
+            losses.append(DAMAGED_INPUT)
+            reasons.append("This gives up the rows that are lost to damage.")
+        values |= {"allow_loss": ",".join(losses)} if losses else {}
+        options = [*self._given, "--to", target, *_as_arguments(values), "-o", _unused("out")]
+        return ["convert", *self._inputs, *options], " ".join(reasons)
+
+    def _fails(self, fit: Fit) -> bool:
+        """As a run would, by default."""
+        rejected = self._unsound + fit.refused.total()
+        return not fit.tasks or bool(rejected > max(100, 0.05 * self._survey["rows"]))
+
+
+def _as_arguments(values: Mapping[str, Any]) -> list[str]:
+    arguments = []
+    for name, value in values.items():
+        items: Sequence[Any] = value if isinstance(value, list | tuple) else [value]
+        for item in items:
+            arguments += [flag(name)] if item is True else [flag(name), str(item)]
+    return arguments
+
+
+def _unused(name: str) -> str:
+    names = (name if number == 1 else f"{name}-{number}" for number in itertools.count(1))
+    return next(each for each in names if not os.path.lexists(each))
+
+
+def _quoted(word: str) -> str:
+    """Control characters cannot be printed, so bash and zsh get them as escapes."""
+    if inert(word) == word:
+        return shlex.quote(word)
+    plain = range(0x20, 0x7F)
+    data = word.encode(errors="surrogateescape")
+    return (
+        "$'"
+        + "".join(chr(b) if b in plain and b not in b"'\\!" else f"\\x{b:02x}" for b in data)
+        + "'"
+    )

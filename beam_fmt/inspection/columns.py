@@ -1,0 +1,49 @@
+"""The columns of the sampled rows."""
+
+from collections import defaultdict
+from typing import Any
+
+from beam_fmt.jsontext import Row, SpelledFloat
+from beam_fmt.report.transcript import as_text
+from beam_fmt.report.words import clipped
+
+_MOST_COLUMNS = 200
+_LONGEST_EXAMPLE = 100
+_TYPES = {
+    str: "text",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    SpelledFloat: "number",
+    list: "list",
+    dict: "object",
+    type(None): "null",
+}
+
+
+class Columns:
+    def __init__(self) -> None:
+        self._rows: dict[str, float] = defaultdict(float)
+        self._types: dict[str, set[type]] = defaultdict(set)
+        self._examples: dict[str, str] = {}
+
+    def observe(self, rows: list[Row], weight: float) -> None:
+        for row in rows:
+            for name, value in row.items():
+                self._rows[name] += weight
+                self._types[name].add(type(value))
+                if name not in self._examples and value not in (None, "", [], {}):
+                    self._examples[name] = clipped(as_text(value), _LONGEST_EXAMPLE)
+
+    def described(self) -> list[dict[str, Any]]:
+        """The commonest first, and otherwise in the order of the rows."""
+        names = sorted(self._rows, key=lambda name: -round(self._rows[name]))
+        return [
+            {
+                "name": name,
+                "types": [*dict.fromkeys(w for t, w in _TYPES.items() if t in self._types[name])],
+                "rows": round(self._rows[name]),
+                "example": self._examples.get(name, ""),
+            }
+            for name in names[:_MOST_COLUMNS]
+        ]

@@ -1,0 +1,74 @@
+"""Which targets can hold the data, found by converting some of it to each."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from beam_fmt.batch import run_steps
+from beam_fmt.inspection.checks import batch_of_records, fitting_steps, written
+from beam_fmt.outline import Outline
+from beam_fmt.record import Record
+
+Weighted = list[tuple[Record, float]]
+"""Records, each with the number of rows that it stands for."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """In rows of the input."""
+
+    tasks: Counter[str]
+    """The rows that the target holds, by task."""
+    refused: Counter[str]
+    """By code."""
+
+
+class Trial:
+    """Records of one outline mostly fare alike, so a few of each stand for the rest."""
+
+    def __init__(self, weighted: Weighted, tried: int) -> None:
+        """Each target is given about `tried` records."""
+        alike: dict[Outline, Weighted] = {}
+        for item in weighted:
+            alike.setdefault(item[0].outline, []).append(item)
+        stride = 1 + len(weighted) // (tried + 1)
+        groups = [g[at : at + stride] for g in alike.values() for at in range(0, len(g), stride)]
+        if len(groups) > 2 * tried:
+            groups = _pooled(groups, tried)
+        self._records = [group[0][0] for group in groups]
+        self._weights = [sum(weight for _, weight in group) for group in groups]
+        self.tried = len(groups)
+
+    def fit(self, target: str, values: Mapping[str, Any] | None = None) -> Fit:
+        fitted = run_steps(fitting_steps(target, values or {}), batch_of_records(self._records))
+        task_of = dict(zip(fitted.positions, (r.outline.task for r in fitted.items), strict=True))
+        batch = written(fitted, target)
+        tasks: Any = Counter()
+        refused: Any = Counter()
+        for index in batch.positions:
+            tasks[task_of[index]] += self._weights[index]
+        for drop in batch.drops:
+            if drop.outcome == "rejected":
+                refused[drop.code] += self._weights[drop.position]
+        return Fit(rounded(tasks), rounded(refused))
+
+
+def _pooled(groups: list[Weighted], tried: int) -> list[Weighted]:
+    """Long agent runs each have their own order of turns. Then the traits alone must do."""
+    alike: dict[object, list[Weighted]] = {}
+    for group in groups:
+        outline = group[0][0].outline
+        alike.setdefault((outline.task, outline.traits), []).append(group)
+    stride = 1 + len(groups) // tried
+    return [
+        [item for group in similar[at : at + stride] for item in group]
+        for similar in alike.values()
+        for at in range(0, len(similar), stride)
+    ]
+
+
+def rounded(weights: Mapping[str, float]) -> Counter[str]:
+    """As whole rows, the commonest first."""
+    ordered = sorted(weights.items(), key=lambda item: (-item[1], item[0]))
+    return Counter({name: max(1, round(weight)) for name, weight in ordered})
