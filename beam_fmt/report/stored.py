@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Set
 import numpy as np
 
 from beam_fmt.selection import Selection
-from beam_fmt.work import passes
 from beam_fmt.work.job import Job
+from beam_fmt.work.passes import finished_pieces
 from beam_fmt.work.pieces import Piece, load_index, read_lines, read_rows
 from beam_fmt.work.positions import LINE_BITS
 
@@ -34,7 +34,7 @@ def _selected_from(job: Job, positions: Set[int]) -> Iterator[Piece]:
         if any(isinstance(step, Selection) for step in steps):
             named = sorted({position >> LINE_BITS for position in positions})
             for block in range(_MOST_BLOCKS_SEARCHED) if number else named:
-                pieces = passes._finished(job, number, block)
+                pieces = finished_pieces(job, number, block)
                 if number and not pieces:
                     break
                 yield from pieces

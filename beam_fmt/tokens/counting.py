@@ -110,7 +110,8 @@ def _rendered(record: Record, tokenizer: "ChatTokenizer") -> list[str]:
 
 def _message(turn: Turn) -> dict[str, Any]:
     """As templates expect it: with arguments as an object, not as JSON text."""
-    item = message(turn) | {"content": turn.text}
+    item = message(turn)
+    item["content"] = turn.text
     for written, call in zip(item.get("tool_calls", ()), turn.calls, strict=False):
         written["function"]["arguments"] = call.arguments
     return item

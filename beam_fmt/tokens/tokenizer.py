@@ -5,8 +5,7 @@ import json
 from typing import Any
 
 import msgspec
-from jinja2 import TemplateSyntaxError
-from jinja2.sandbox import SecurityError
+from jinja2.exceptions import SecurityError, TemplateSyntaxError
 from tokenizers import Tokenizer
 
 from beam_fmt.problems import UsageError
@@ -79,7 +78,7 @@ class ChatTokenizer:
             inline = config.get(key) or self._settings(files.PROCESSOR_TEMPLATE).get(key)
             if isinstance(inline, list):
                 inline = {e.get("name"): e.get("template") for e in inline if isinstance(e, dict)}
-            named = inline if isinstance(inline, dict) else {"default": inline}
+            named: Any = inline if isinstance(inline, dict) else {"default": inline}
             templates = {n: named[n] for n in found if isinstance(named.get(n), str)}
         if "default" not in templates:
             raise self._unusable(
