@@ -94,12 +94,12 @@ class Selection(Step):
 
 
 def piece_of(ids: NDArray[Any]) -> NDArray[Any]:
-    return ids >> np.uint64(ROW_BITS)
+    return np.asarray(ids >> np.uint64(ROW_BITS))
 
 
 def row_of(ids: NDArray[Any]) -> NDArray[np.intp]:
     """Where in its piece each row is."""
-    return (ids & np.uint64((1 << ROW_BITS) - 1)).astype(np.intp)
+    return np.asarray(ids & np.uint64((1 << ROW_BITS) - 1), np.intp)
 
 
 def ids_of(piece: int, rows: int) -> NDArray[np.uint64]:

@@ -11,7 +11,7 @@ import numpy as np
 import xxhash
 
 from beam_fmt import jsontext
-from beam_fmt.batch import Batch, Origin, Step, cut_for, run_steps
+from beam_fmt.batch import Batch, Origin, Step, cut_for, stream_steps
 from beam_fmt.decoding import decode_rows
 from beam_fmt.work import pool
 from beam_fmt.work.drops import DropWriter
@@ -43,7 +43,7 @@ def process_block(job: Job, block: Block) -> list[Piece]:
     if block.parts[0][0] in job.references:
         return [read_references(job, block)]
     steps = job.passes[0]
-    if done := _finished(job, 0, block.number):
+    if done := finished_pieces(job, 0, block.number):
         pool.advance("Reading", sum(part.size for _, part in block.parts))
         return done
     reader = BlockReader(block, job.read, lazy=bool(steps) and steps[0].reads_lazy_turns)
@@ -58,7 +58,7 @@ def process_piece(job: Job, number: int, numbered: tuple[int, Piece, int]) -> li
     batches = _batches_of(job, job.passes[number], piece, first_row)
     ledger = Ledger()
     ledger.merge(piece.ledger)
-    return _finished(job, number, place) or run_pass(job, number, place, batches, ledger)
+    return finished_pieces(job, number, place) or run_pass(job, number, place, batches, ledger)
 
 
 def number_pieces(job: Job, pieces: Iterable[Piece]) -> list[tuple[int, Piece, int]]:
@@ -86,7 +86,7 @@ def _folder(job: Job, number: int) -> str:
     return f"{job.staging}/pass-{number:02}"
 
 
-def _finished(job: Job, number: int, block: int) -> list[Piece]:
+def finished_pieces(job: Job, number: int, block: int) -> list[Piece]:
     marker = f"{_folder(job, number)}/{block}.done"
     if job.store.stat(marker) is None:
         return []
@@ -115,9 +115,7 @@ def run_pass(
         contextlib.ExitStack() as stack,
     ):
         stack.push(lambda *error: spills[-1].__exit__(*error))
-        for batch in cut_for(job.passes[number], batches):
-            batch.tally, batch.scratch = ledger.tally, job.staged_output
-            batch = run_steps(job.passes[number], batch)
+        for batch in _results(job, job.passes[number], batches, ledger):
             if batch.drops:
                 drops.write(batch.drops)
             if spills[-1].piece.size > _PIECE_SIZE:
@@ -128,6 +126,14 @@ def run_pass(
     pieces = [spill.piece for spill in spills]
     job.store.write(f"{folder}/{block}.done", jsontext.encode(pieces))
     return pieces
+
+
+def _results(
+    job: Job, steps: Sequence[Step], batches: Iterable[Batch], ledger: Ledger
+) -> Iterator[Batch]:
+    for batch in cut_for(steps, batches):
+        batch.tally, batch.scratch = ledger.tally, job.staged_output
+        yield from stream_steps(steps, batch)
 
 
 class _Spill(contextlib.ExitStack):
@@ -209,3 +215,6 @@ class _Origins(Sequence[Origin]):
     def __getitem__(self, index: Any) -> Any:
         span = self._locator.span_at(self._positions[index])
         return Origin(span.file, span.input)
+
+
+_finished = finished_pieces

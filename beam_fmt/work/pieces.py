@@ -1,7 +1,7 @@
 """Between tasks, rows rest in storage. Only these small descriptions of them are shuffled."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Any
 
 import msgspec
@@ -77,17 +77,17 @@ def save_index(job: Job, path: str, index: Index) -> None:
     job.store.write(path, packed.getvalue())
 
 
-def load_index(job: Job, piece: Piece, *names: str) -> Index:
+def load_index(job: Job, piece: Piece, *names: str, without: Set[str] = frozenset()) -> Index:
     """The rows and the named keys, or all keys if none is named."""
     if piece.index is None:
         lengths = [line_lengths(chunk) for chunk in _whole_spill(job, piece)]
         return {"rows": rows_of(piece.number, np.concatenate(lengths), 0)}
-    return load_arrays(job, piece.index, *names)
+    return load_arrays(job, piece.index, *names, without=without)
 
 
-def load_arrays(job: Job, path: str, *names: str) -> Index:
+def load_arrays(job: Job, path: str, *names: str, without: Set[str] = frozenset()) -> Index:
     with job.store.open(path) as file, np.load(file) as arrays:
-        return {name: arrays[name] for name in {"rows", *(names or arrays.files)}}
+        return {name: arrays[name] for name in {"rows", *(names or arrays.files)} - without}
 
 
 def line_lengths(data: bytes) -> NDArray[Any]:

@@ -21,6 +21,9 @@ from beam_fmt.version import VERSION
 from beam_fmt.work.destination import Destination
 from beam_fmt.work.inputs import Block, block_size_for, find_files, plan_blocks
 from beam_fmt.work.job import Job, OutputOptions, into_passes
+from beam_fmt.work.staging import plan_of
+
+_INPUTS_LISTED = 100
 
 
 def plan_job(
@@ -55,7 +58,10 @@ def plan_job(
             blocks += _reference_blocks(others, len(files), len(blocks), block_size, read)
             files += others
     destination.check(overwrite=output.overwrite, inputs=(f.path for each in files for f in each))
-    settings = {"inputs": list(inputs or ()), "to": target, **values}
+    # The settings travel with every task, and a shell's glob can give a vast number of names.
+    settings = {"inputs": list(inputs or ())[:_INPUTS_LISTED], "to": target, **values}
+    if inputs and len(inputs) > _INPUTS_LISTED:
+        settings["more_inputs"] = len(inputs) - _INPUTS_LISTED
     run_id = uuid.uuid4().hex
     decisive = {k: v for k, v in settings.items() if k not in ("overwrite", "max_errors")}
     identity = [VERSION, command, decisive, blocks, os.getcwd(), out, inputs or run_id]
@@ -79,10 +85,12 @@ def plan_job(
     )
     if destination.file and job.splits:
         raise UsageError("--split writes a folder for each split. Name a folder with -o.")
-    # Workers read the blocks from here, which keeps the job's graph small however many there are.
-    if inputs:
-        job.store.write(f"{job.staging}/blocks.json", jsontext.encode(blocks))
     return job, blocks
+
+
+def stage_job(job: Job, blocks: list[Block]) -> None:
+    """Workers read the blocks from storage, which keeps the graph small however many there are."""
+    job.store.write(plan_of(job), jsontext.encode(blocks))
 
 
 def _reference_blocks(
@@ -97,7 +105,7 @@ def _reference_blocks(
 
 
 def load_blocks(job: Job) -> list[Block]:
-    return msgspec.json.decode(job.store.read(f"{job.staging}/blocks.json"), type=list[Block])
+    return msgspec.json.decode(job.store.read(plan_of(job)), type=list[Block])
 
 
 def _settle_container(output: OutputOptions, out: Destination, target: str | None) -> OutputOptions:

@@ -1,7 +1,12 @@
 """Data sets that a selection only consults. They are read in blocks, and only their keys stay."""
 
+import dataclasses
+
 import numpy as np
 
+from beam_fmt.batch import Drop
+from beam_fmt.containers import ReadOptions
+from beam_fmt.jsontext import InvalidEncoding
 from beam_fmt.problems import Problem
 from beam_fmt.work.inputs import Block
 from beam_fmt.work.job import Job
@@ -20,10 +25,20 @@ class UnreadableReference(Problem):
     outcome = "warning"
 
 
+def reference_reader(block: Block, options: ReadOptions) -> BlockReader:
+    """--encoding is the input's. Applied to UTF-8, it would silently garble what should match."""
+    return BlockReader(block, dataclasses.replace(options, encoding=None))
+
+
+def why_unreadable(drop: Drop) -> str:
+    is_encoding = drop.code == InvalidEncoding.code
+    return "it is not UTF-8, as data to compare with must be" if is_encoding else drop.message
+
+
 def read_references(job: Job, block: Block) -> Piece:
     """A piece without rows, whose ledger says where the keys are."""
     number = job.references[block.parts[0][0]]
-    reader = BlockReader(block, job.read)
+    reader = reference_reader(block, job.read)
     ledger = Ledger(spans=reader.spans, damaged=reader.damaged)
     tally, code = ledger.tally, UnreadableReference.code
     keys, positions = [], []
@@ -33,7 +48,7 @@ def read_references(job: Job, block: Block) -> Piece:
         positions.append(np.asarray(their_positions, np.int64))
         for drop in batch.drops:
             tally.count("warnings", code)
-            tally.sample(f"warning:{code}", drop.position, drop.message)
+            tally.sample(f"warning:{code}", drop.position, why_unreadable(drop))
     tally.count("references", "rows", sum(span.rows for span in reader.spans))
     if keys:
         path = f"{job.staging}/references/{block.number}.npz"

@@ -92,9 +92,10 @@ def apply(job: Job, number: int, key: int, group: list[Any]) -> Keyed:
     unnamed = np.delete(np.arange(piece.rows), row_of(verdicts["id"]))
     if selection.reorders:
         drops = joined([drops, dropped(ids_of(piece.number, piece.rows)[unnamed])])
-    index = load_index(job, piece)
-    del index[selection.key]
-    folder = _folder(job, selection, number)
+    stage, steps = next((at, steps) for at, steps in enumerate(job.passes) if selection in steps)
+    folder = f"{job.staging}/pass-{stage:02}/1-{number:02}"  # Side outputs sort by this name.
+    spent = {each.key for each in job.selections[: number + 1] if each in steps}
+    index = load_index(job, piece, without=spent)
     lost = index["rows"].take(row_of(drops["id"]))
     _write_drops(job, selection, f"{folder}-{key:012}", piece, lost, drops)
     if not selection.reorders:
@@ -162,12 +163,6 @@ def _with_tallies(piece: Piece, riders: list[_Rider]) -> Piece:
         if isinstance(rider.load, Tally):
             ledger.tally.merge(rider.load)
     return replace(piece, ledger=ledger)
-
-
-def _folder(job: Job, selection: Selection, number: int) -> str:
-    """Named so that side outputs sort by the order of the steps."""
-    stage = next(at for at, steps in enumerate(job.passes) if selection in steps)
-    return f"{job.staging}/pass-{stage:02}/1-{number:02}"
 
 
 def _write_drops(

@@ -1,0 +1,69 @@
+"""From the options of merging to its steps."""
+
+from collections.abc import Iterator
+
+from beam_fmt.batch import Step
+from beam_fmt.containers import ReadOptions
+from beam_fmt.feature import Context
+from beam_fmt.merge import DedupeOptions, MergeOptions
+from beam_fmt.merge.comparing import Comparison
+from beam_fmt.merge.contamination import Decontaminate
+from beam_fmt.merge.exact import ExactDuplicates, Exclude
+from beam_fmt.merge.mixing import Sample, Shuffle
+from beam_fmt.merge.near import NearDuplicates
+from beam_fmt.merge.splitting import Split
+from beam_fmt.options import parse_amount
+from beam_fmt.selection import Selection
+from beam_fmt.steps import EditOptions, Parse, ParseOptions, TargetOptions, Validate
+from beam_fmt.work.inputs import find_files
+
+_THRESHOLD, _NGRAM = 0.8, 13
+
+
+def merging_steps(options: MergeOptions, context: Context) -> Iterator[Step]:
+    """A row never gives way to a copy that is then filtered, and a sample is of what is left."""
+    if options.decontaminate:
+        yield _decontaminating(options, context)
+    if options.exclude:
+        yield _excluding(options, context)
+    if options.dedupe:
+        yield deduplicating(options)
+    if options.sample is not None:
+        yield Sample(parse_amount("sample", options.sample))
+    if options.shuffle is not None and context.writes_data:
+        yield Shuffle(options.shuffle)
+    if options.split and context.writes_data:
+        yield Split(options.shares)
+
+
+def deduplicating(options: DedupeOptions) -> Selection:
+    if options.dedupe == "near":
+        return NearDuplicates(_comparison(options), options.threshold or _THRESHOLD)
+    return ExactDuplicates(_comparison(options))
+
+
+def _comparison(options: DedupeOptions) -> Comparison:
+    return Comparison(options.dedupe_on, normalizes=options.dedupe in ("normalized", "near"))
+
+
+def _parsing_others(context: Context) -> ParseOptions:
+    """Other data sets may share the input's private spellings, but need not share its format."""
+    given = ParseOptions.pick(context.values)
+    return ParseOptions.pick(given.values() | {"from": None})
+
+
+def _decontaminating(options: MergeOptions, context: Context) -> Step:
+    files = tuple(file for each in find_files(options.decontaminate) for file in each)
+    read = ReadOptions.pick(context.values)
+    step = Decontaminate(files, options.ngram or _NGRAM, read, _parsing_others(context))
+    step.evaluation()  # So that a set that cannot be read stops the run before it starts.
+    return step
+
+
+def _excluding(options: MergeOptions, context: Context) -> Step:
+    values, target = context.values, TargetOptions.pick(context.values)
+    changes = [EditOptions.pick(values).steps(context)]
+    if target.losses or target.reasoning == "drop" or context.target.reasoning == "drop":
+        changes.append([Validate(context.target.name, target, warn=False)])
+    parse = Parse(_parsing_others(context))
+    return Exclude(_comparison(options), options.exclude, parse, [c for c in changes if c])

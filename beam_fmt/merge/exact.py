@@ -1,0 +1,145 @@
+"""Rows with equal fingerprints: --dedupe exact, --dedupe normalized and --exclude.
+
+A piece sends each fingerprint once, and passes the answer on to all its rows that have it. However
+many copies a row has, no group therefore gets more of them than there are pieces.
+"""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beam_fmt.batch import Batch, Step, run_steps
+from beam_fmt.merge.comparing import Comparison
+from beam_fmt.merge.hashing import earliest, is_first
+from beam_fmt.problems import Problem
+from beam_fmt.selection import REFERENCE, Entries, Round, Selection, Visit, dropped, packed, row_of
+from beam_fmt.tally import Tally
+
+_MATCH = np.dtype([("id", "u8"), ("of", "i8")])
+
+
+class Duplicate(Problem):
+    """The row means the same as an earlier row, which stays.
+
+    Format, key order, escapes, call ids and carried columns play no part.
+
+    Fix: nothing is wrong with the row. To keep repeats, leave out --dedupe.
+    """
+
+    outcome = "duplicates"
+
+
+class Excluded(Problem):
+    """The row is already in a data set that --exclude names.
+
+    Fix: nothing is wrong with the row. To keep it, leave out --exclude.
+    """
+
+    outcome = "filtered"
+
+
+class _ByFingerprint(Selection):
+    def __init__(self, comparison: Comparison) -> None:
+        self.comparison = comparison
+
+    def keys(self, batch: Batch) -> Entries:
+        return self.comparison.fingerprints(batch)
+
+    def opening(self, entries: Entries) -> Entries:
+        return entries.compress(is_first(entries["high"], entries["low"]) & _has_key(entries))
+
+    def notes(self, tally: Tally) -> Iterable[str]:
+        return self.comparison.notes(tally)
+
+
+class ExactDuplicates(_ByFingerprint):
+    """Of rows with the same fingerprint, keeps the first."""
+
+    key = "fingerprint"
+
+    def rounds(self) -> Sequence[Round | Visit]:
+        return [Round(_by_fingerprint, _later_copies), Visit(_MATCH, _drop_copies)]
+
+    def problem(self, reason: int) -> Problem:
+        on = self.comparison.on
+        return Duplicate(f"has the same {on} as" if on else "is the same as")
+
+
+class Exclude(_ByFingerprint):
+    """Leaves out the rows whose fingerprint occurs in other data sets."""
+
+    key = "excluded"
+
+    def __init__(
+        self, comparison: Comparison, paths: tuple[str, ...], parse: Step, changes: list[list[Step]]
+    ) -> None:
+        """`changes` are what this run does to its own rows before they are compared."""
+        super().__init__(comparison)
+        self.references, self.parse, self.changes = paths, parse, changes
+
+    def reference_keys(self, rows: Batch) -> tuple[Entries, Sequence[int]]:
+        """A row counts as it is and after each change, since it may be a source or a result."""
+        records = run_steps([self.parse], rows)
+        keys, positions = [self.keys(records)], list(records.positions)
+        # A row that a change refuses was still readable, so it must not join the batch's drops.
+        records = dataclasses.replace(records, drops=[])
+        for steps in self.changes:
+            records = run_steps(steps, records)
+            keys.append(self.keys(records))
+            positions += records.positions
+        every, places = np.concatenate(keys), np.array(positions, np.int64)
+        order = np.argsort(places, kind="stable")
+        order = order[is_first(every["high"][order], every["low"][order])]
+        return every.take(order), places[order].tolist()
+
+    def rounds(self) -> Sequence[Round | Visit]:
+        return [Round(_by_fingerprint, _known_elsewhere), Visit(_MATCH, _drop_known)]
+
+    def problem(self, reason: int) -> Problem:
+        return Excluded("is already in")
+
+
+def _has_key(entries: Entries) -> NDArray[np.bool_]:
+    return np.asarray((entries["high"] | entries["low"]) != 0)
+
+
+def _by_fingerprint(entries: Entries, groups: int) -> NDArray[Any]:
+    return np.asarray(entries["low"] % np.uint64(groups), np.uint16)
+
+
+def _later_copies(entries: Entries, tally: Tally) -> Entries:
+    first = earliest(entries["high"], entries["low"])
+    later = np.flatnonzero(first != np.arange(len(entries)))
+    return packed(_MATCH, entries["id"][later], entries["position"][first[later]])
+
+
+def _known_elsewhere(entries: Entries, tally: Tally) -> Entries:
+    is_reference = entries["id"] == REFERENCE
+    references = entries.compress(is_reference)
+    references = references.take(np.argsort(references["position"]))
+    entries = np.concatenate([references, entries.compress(~is_reference)])
+    first = earliest(entries["high"], entries["low"])
+    known = np.flatnonzero((first < len(references)) & (entries["id"] != REFERENCE))
+    return packed(_MATCH, entries["id"][known], entries["position"][first[known]])
+
+
+def _answers(own: Entries, matches: Entries) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+    """For each row, its first copy in this piece, and what that matched elsewhere or else -1."""
+    first = earliest(own["high"], own["low"])
+    of = np.full(len(own), -1, np.int64)
+    of[row_of(matches["id"])] = matches["of"]
+    return first, of[first]
+
+
+def _drop_copies(own: Entries, matches: Entries) -> Entries:
+    first, of = _answers(own, matches)
+    going = np.flatnonzero(((of >= 0) | (first != np.arange(len(own)))) & _has_key(own))
+    return dropped(own["id"][going], of=np.where(of >= 0, of, own["position"][first])[going])
+
+
+def _drop_known(own: Entries, matches: Entries) -> Entries:
+    _, of = _answers(own, matches)
+    return dropped(own["id"][of >= 0], of=of[of >= 0])
