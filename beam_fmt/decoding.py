@@ -123,8 +123,10 @@ def _try_others(text: bytes, decoders: list[Decoder]) -> Row | None:
 def _has_optional_escape(data: bytes) -> bool:
     """`\\u003c` and `\\/` would hide markup from a byte search and change the output's bytes."""
     codes = np.frombuffer(data, np.uint8)
-    escaped = codes[1:][codes[:-1] == ord("\\")].tobytes()
-    return b"u" in escaped or b"/" in escaped
+    found = codes[1:] == ord("u")
+    found |= codes[1:] == ord("/")
+    found &= codes[:-1] == ord("\\")
+    return bool(found.any())
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -19,6 +19,8 @@ class Context:
     output: str = ""
     values: Mapping[str, Any] = field(default_factory=dict)
     """All the options that were given, from which any group can be picked."""
+    has_target: bool = True
+    """False for a `validate` without --for."""
 
 
 class Feature(Options):

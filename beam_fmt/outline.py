@@ -5,14 +5,13 @@ so that a row pays only for the features that it has.
 """
 
 import functools
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 
-from beam_fmt import reasoning
+from beam_fmt.markup import text_traits
 from beam_fmt.record import ASSISTANT, DEVELOPER, TOOL, Prose, Record, Turn
 
 Trait = Literal[
@@ -36,13 +35,6 @@ Trait = Literal[
 ]
 Task = Literal["sft", "preference", "kto", "prompt"]
 
-_TAG = re.compile(
-    r"<(image|video|audio|/think|tools|tool_call|tool_response|\|(?:begin|end)_of_\w+\|)>"
-)
-_TAG_TRAITS: dict[str, Trait] = {
-    **dict.fromkeys(("image", "video", "audio"), "placeholder"),
-    **dict.fromkeys(("tools", "tool_call", "tool_response"), "tool-tags"),
-}
 _MEDIA_TRAITS: dict[str, Trait] = {"image": "images", "video": "videos", "audio": "audios"}
 _LETTERS = {"system": "s", "developer": "s", "user": "u", "assistant": "a", "tool": "t"}
 _DETAILS: frozenset[Trait] = frozenset(
@@ -144,12 +136,7 @@ def _key(turn: Turn) -> _TurnKey:
 
 
 def turn_traits(turn: Turn) -> list[Trait]:
-    content = turn.content
-    # Tags are ASCII and never escaped, so undecoded text shows them without being decoded.
-    text = content if isinstance(content, str) else str(memoryview(content)[1:-1], "latin-1")
-    traits: list[Trait] = _markup_traits(turn, text) if "<" in text else []
-    if not text or text.isspace():
-        traits.append("blank")
+    traits: list[Trait] = [*text_traits(turn)]
     if turn.calls or turn.role == TOOL:
         traits.append("calls")
     if turn.reasoning is not None:
@@ -160,28 +147,4 @@ def turn_traits(turn: Turn) -> list[Trait]:
         traits.append("weights")
     if turn.extra:
         traits.append("turn-keys")
-    return traits
-
-
-def _markup_traits(turn: Turn, text: str) -> list[Trait]:
-    tags: dict[str, int] = {}
-    # `find` skips plain text ten times as fast as a pattern's own search.
-    at = text.find("<")
-    while at >= 0:
-        if found := _TAG.match(text, at):
-            tags.setdefault(found[1], found.end())
-        at = text.find("<", at + 1)
-    traits = [_TAG_TRAITS[tag] for tag in tags if tag in _TAG_TRAITS]
-    if turn.role != ASSISTANT:
-        return traits
-    opened = reasoning.opens(text)
-    if text.startswith(reasoning.THINK) and "/think" in tags:
-        answer = text[tags["/think"] :].replace("\\n", "").lstrip()[:1]
-        if answer.isascii() and answer not in ("", "\\"):
-            return [*traits, "inline-reasoning"]
-    if opened or ("/think" in tags and turn.reasoning is None):
-        if parts := reasoning.split(turn.text):
-            traits += ["inline-reasoning"] if parts[1].strip() else ["inline-reasoning", "blank"]
-        elif opened:
-            traits.append("unclosed-reasoning")
     return traits

@@ -1,7 +1,18 @@
 """beam-fmt's steps as Beam transforms, to be mixed with your own."""
 
 from transforms.files import ReadRows, WriteShards
+from transforms.images import ResolveImages
 from transforms.items import Item
 from transforms.steps import Convert, Edit, Parse, RunSteps, Validate
 
-__all__ = ["Convert", "Edit", "Item", "Parse", "ReadRows", "RunSteps", "Validate", "WriteShards"]
+__all__ = [
+    "Convert",
+    "Edit",
+    "Item",
+    "Parse",
+    "ReadRows",
+    "ResolveImages",
+    "RunSteps",
+    "Validate",
+    "WriteShards",
+]

@@ -187,7 +187,7 @@ def _describe(values: list[Any], level: int, *, free: bool = False) -> Schema:
         if level > _MAX_LEVEL:
             kinds.add("free")
         else:
-            schema.items = _describe(reduce(iadd, only(list, tuple), []), level + 1)
+            schema.items = _describe(_items(only(list, tuple)), level + 1)
     if int in types and not -(2**63) <= min(numbers := only(int)) <= max(numbers) < 2**63:
         kinds.add("huge")
     if SpelledFloat in types and any(map(_exceeds_double, only(SpelledFloat))):
@@ -208,6 +208,13 @@ def _is_date(text: str | msgspec.Raw) -> bool:
     if len(text) > 30:
         return False
     return bool(_DATE.fullmatch(text if isinstance(text, str) else bytes(text)[1:-1].decode()))
+
+
+def _items(lists: list[Any]) -> list[Any]:
+    """A writer's list that starts with a Struct holds nothing else, so its first stands for all."""
+    firsts = list(map(itemgetter(0), filter(None, lists)))
+    are_structs = all(issubclass(kind, msgspec.Struct) for kind in set(map(type, firsts)))
+    return firsts if are_structs else reduce(iadd, lists, [])
 
 
 def _exceeds_double(number: SpelledFloat) -> bool:

@@ -36,12 +36,14 @@ def flat_reader(keys: Set[str], reading: Reading) -> Reader:
     def read(row: Row, reading: Reading) -> Record:
         turns = _read_history(row.pop("history"), reading) if has_history else []
         prompt = row.pop(prompt_key)
-        addition = None
-        if input_key and (given := row.pop(input_key)) != "":
-            head, addition = as_text(thawed(prompt)), as_text(thawed(given))
-            prompt = f"{head}\n{addition}" if head else addition
-            if not head and source == "data-juicer":
-                addition = None
+        addition: Any = None
+        if input_key and (addition := row.pop(input_key)) != "":
+            if type(prompt) is not str or type(addition) is not str:
+                prompt, addition = as_text(thawed(prompt)), as_text(thawed(addition))
+            if prompt:
+                prompt = f"{prompt}\n{addition}"
+            else:
+                prompt, addition = addition, None if source == "data-juicer" else addition
         if listed := (type(prompt) is not str or prompt_key == "prompt") and _turn_list(prompt):
             turns += read_turns(listed, prompt_key, reading)
         else:

@@ -48,13 +48,17 @@ class _Layout:
     is_flat: bool
 
 
+# What was learnt of each set of keys outlives a batch, for each of the settings that it rests on.
+_LAYOUTS: dict[tuple[str | None, str | None], dict[tuple[str, ...], _Layout]] = {}
+
+
 class Recogniser:
     """Reads rows of any format. It takes its row apart, so give it one that nothing else holds."""
 
     def __init__(self, reading: Reading, family: str | None = None) -> None:
         self._reading = reading
         self._ignored = _IGNORED[family] if family else frozenset()
-        self._layouts: dict[tuple[str, ...], _Layout] = {}
+        self._layouts = _LAYOUTS.setdefault((reading.forced, reading.answer_as), {})
 
     def read(self, row: Row) -> Record:
         reading = self._reading
@@ -74,8 +78,7 @@ class Recogniser:
             or not _UNFINISHED.isdisjoint(record.outline.traits)
         ):
             record = self._finish(record)
-        is_prompt = nulls and layout.is_flat and record.outline.task == "prompt"
-        if is_prompt and _has_null_answer(nulls, record.source):
+        if nulls and layout.is_flat and _has_null_answer(nulls, record):
             record = changed(record, turns=[*record.turns, Turn(ASSISTANT)])
         return record
 
@@ -139,10 +142,12 @@ def _drop_known_nulls(row: Row) -> list[str]:
     return nulls
 
 
-def _has_null_answer(nulls: Iterable[str], source: str) -> bool:
+def _has_null_answer(nulls: Iterable[str], record: Record) -> bool:
     """A missing cell is an empty answer, except in formats made for prompts."""
-    expected = ("completion",) if source == "trl" else read_flat.ANSWER_KEYS
-    return source not in ("data-juicer", "verl") and any(key.lower() in expected for key in nulls)
+    if record.outline.task != "prompt" or record.source in ("data-juicer", "verl"):
+        return False
+    expected = ("completion",) if record.source == "trl" else read_flat.ANSWER_KEYS
+    return any(key.lower() in expected for key in nulls)
 
 
 def _as_hermes(record: Record, reading: Reading) -> Record:

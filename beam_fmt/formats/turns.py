@@ -25,13 +25,12 @@ from beam_fmt.formats.reading import (
     pop_first,
     present,
 )
+from beam_fmt.markup import STARTS_VISIBLY
 from beam_fmt.problems import excerpt
 from beam_fmt.record import ASSISTANT, SYSTEM, TOOL, USER, Prose, Turn
 
 IMAGE_DETAILS = "image_details"
 
-# Whether a JSON string whose first byte is this one surely starts with something visible.
-_VISIBLE = tuple(byte not in b' "\\\xc2\xe1\xe2\xe3' for byte in range(256))
 _QUOTE, _LESS = b'"<'
 _LAZY = (LazyShareGptTurn, LazyTurn)
 _ROUND_KEYS = (
@@ -48,9 +47,9 @@ def read_turns(items: Any, name: str, reading: Reading) -> list[Turn]:
     for item in items if type(items) is list else as_list(items, name):
         if type(item) in _LAZY:
             literal = b"" + item.content  # The quickest way to look into a `Raw`.
-            if literal[0] == _QUOTE and _VISIBLE[literal[1]] and item.role in speakers:
-                kind = Turn if _LESS in literal else Prose
-                turns.append(kind(speakers[item.role], item.content))
+            role = speakers.get(item.role)
+            if role and literal[0] == _QUOTE and STARTS_VISIBLY[literal[1]]:
+                turns.append((Turn if _LESS in literal else Prose)(role, item.content))
                 continue
             item = {"role": item.role, "content": jsontext.decode(item.content)}
         if type(item) is not dict:
