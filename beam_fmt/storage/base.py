@@ -1,5 +1,6 @@
 """What the product needs from a place that keeps files."""
 
+import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -78,6 +79,23 @@ class Store(ABC):
 
         Gives a function that raises if the lock may have passed to someone else.
         """
+
+    @contextlib.contextmanager
+    def _watching(
+        self, path: str, version: str | None, is_proven: Callable[[], bool] = lambda: False
+    ) -> Iterator[None]:
+        """Look at the version after reading. A change also explains any error on the way."""
+
+        def check() -> None:
+            if version and not is_proven() and getattr(self.stat(path), "version", "") != version:
+                raise InputChanged.at(path) from None
+
+        try:
+            yield
+        except Exception:
+            check()
+            raise
+        check()
 
     def read(self, path: str) -> bytes:
         with self.open(path) as file:

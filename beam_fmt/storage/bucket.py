@@ -108,24 +108,21 @@ class BucketStore(Store):
     def open(self, path: str, version: str | None = None) -> Iterator[BinaryIO]:
         pinned = version or self._head(path).version
         size, _, tag = pinned.partition(":")
-        is_certain = True
+        is_proven = True
 
         def fetch(start: int, end: int) -> bytes:
-            nonlocal is_certain
+            nonlocal is_proven
             try:
                 data, served = self._get(path, (start, end))
             except FileNotFoundError:
                 raise InputChanged.at(path) from None
             if served not in (None, tag) or len(data) != end - start:
                 raise InputChanged.at(path)
-            is_certain &= served is not None
+            is_proven &= served is not None
             return data
 
-        try:
+        with self._watching(path, version, lambda: is_proven):
             yield cast(BinaryIO, RangeReader(fetch, int(size)))
-        finally:
-            if version and not is_certain and getattr(self.stat(path), "version", None) != version:
-                raise InputChanged.at(path)
 
     def read(self, path: str) -> bytes:
         return self._get(path, None)[0]

@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO, TypeVar
 
-from beam_fmt.storage.base import Busy, FileInfo, InputChanged, Store
+from beam_fmt.storage.base import Busy, FileInfo, Store
 
 T = TypeVar("T")
 
@@ -80,12 +80,8 @@ class LocalStore(Store):
 
     @contextlib.contextmanager
     def open(self, path: str, version: str | None = None) -> Iterator[BinaryIO]:
-        try:
-            with open(path, "rb") as file:
-                yield file
-        finally:
-            if version and getattr(self.stat(path), "version", None) != version:
-                raise InputChanged.at(path)
+        with self._watching(path, version), open(path, "rb") as file:
+            yield file
 
     @contextlib.contextmanager
     def create(self, path: str) -> Iterator[BinaryIO]:

@@ -9,11 +9,12 @@ import xxhash
 from msgspec.structs import replace
 
 from beam_fmt.containers import Schema, write_shard
+from beam_fmt.report.late_fields import late_fields
 from beam_fmt.work import pool
 from beam_fmt.work.accounts import Counts, count_rows, find_failure
 from beam_fmt.work.drops import FOLDERS, side_output
 from beam_fmt.work.job import Job
-from beam_fmt.work.passes import LOADER_SAMPLE, load_locator, save_spans
+from beam_fmt.work.passes import load_locator, save_spans
 from beam_fmt.work.pieces import DropFile, Ledger, Piece, read_lines
 from beam_fmt.work.sharding import Shard, plan_shards
 
@@ -70,22 +71,11 @@ def plan_output(job: Job, pieces: Iterable[Piece]) -> list[Task]:
     counts, by_file = count_rows(job, ordered, ledger)
     failure = find_failure(job, counts, ledger)
     shards = plan_shards(job, ordered, schema) if job.writes_data and not failure else []
-    late = {field for shard in shards for field in schema.fields() - _early_fields(shard)}
+    late = late_fields(job, shards, schema)
     pool.expect("Writing", sum(piece.size for piece in ordered) if shards else 0)
     light = [replace(piece, ledger=Ledger(), schema=Schema()) for piece in ordered if piece.rows]
     findings = Findings(counts, by_file, ledger, schema, late, failure, light)
     return [findings, *shards, *_plan_side_files(ledger.drop_files)]
-
-
-def _early_fields(shard: Shard) -> set[str]:
-    fields: set[str] = set()
-    size = 0
-    for piece, start, end in shard.stretches:
-        size += piece.size * (end - start) // piece.rows
-        if size > LOADER_SAMPLE and fields:
-            break
-        fields |= piece.early_fields
-    return fields
 
 
 def _plan_side_files(files: list[DropFile]) -> Iterator[SideFile]:

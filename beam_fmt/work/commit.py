@@ -27,13 +27,15 @@ Copies = dict[str, str]
 def commit(job: Job, results: Iterable[Staged | Findings]) -> list[str]:
     """Gives the path of the report. Running it again changes nothing."""
     out, store = job.destination, job.store
-    with store.lock(f"{out.hidden}/committing") as confirm_lock:
-        path = staging.own_report(job) or _publish(job, list(results), confirm_lock)
-        with contextlib.suppress(OSError):  # The output is complete either way.
-            store.delete([out.path(JOURNAL)])
-            staging.clear(job)
-    with contextlib.suppress(OSError):
-        store.prune(out.hidden)
+    try:
+        with store.lock(f"{out.hidden}/committing") as confirm_lock:
+            path = staging.own_report(job) or _publish(job, list(results), confirm_lock)
+            with contextlib.suppress(OSError):  # The output is complete either way.
+                store.delete([out.path(JOURNAL)])
+                staging.clear(job)
+    finally:
+        with contextlib.suppress(OSError):
+            store.prune(out.hidden)
     return [path]
 
 

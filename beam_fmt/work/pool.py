@@ -28,7 +28,6 @@ _TIME_TO_STOP = 2.0
 _WORKER_ENVIRONMENT = {
     # Each worker is one core's worth of work, so libraries should start no threads of their own.
     "OPENBLAS_NUM_THREADS": "1",
-    "TOKENIZERS_PARALLELISM": "false",
     # Keeps freed batches in the heap. Handing them back costs a page fault for every 4 KB reused.
     "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
     "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),

@@ -1,0 +1,1 @@
+from tests.storage.servers import *  # noqa: F403
