@@ -1,11 +1,5 @@
-"""Images."""
+"""Finding, checking and rewriting a row's images, videos and sounds."""
 
-from beam_fmt.batch import Step
-from beam_fmt.feature import Context, Feature
+from beam_fmt.images.options import ImageOptions
 
-
-class ImageOptions(Feature):
-    """Images."""
-
-    def steps(self, context: Context) -> list[Step]:
-        return []
+__all__ = ["ImageOptions"]

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from beam_fmt.images.faults import ForbiddenPath, InvalidReference, MissingFile
@@ -31,35 +31,56 @@ def bucket_of(path: str) -> str:
 
 
 class Places:
-    def __init__(self, folders: Iterable[str], buckets: Iterable[str] = ()) -> None:
-        """`folders` are in the order in which a relative path is tried under them."""
+    def __init__(
+        self, folders: Sequence[str], inputs: Iterable[str] = (), allowed: Sequence[str] = ()
+    ) -> None:
+        """A relative path is tried under each of `folders` in turn.
+
+        Files are read under those (or under `allowed`, if given), and in the buckets of `inputs`.
+        """
         self._folders = list(
             dict.fromkeys(f.rstrip("/") if is_remote(f) else os.path.abspath(f) for f in folders)
         )
-        self._buckets = {bucket_of(p) for p in (*self._folders, *buckets) if is_remote(p)}
-        real = [os.path.realpath(folder) for folder in self._folders if not is_remote(folder)]
+        allowed = allowed or self._folders
+        self._buckets = {bucket_of(path) for path in (*allowed, *inputs) if is_remote(path)}
+        real = [os.path.realpath(folder) for folder in allowed if not is_remote(folder)]
         # The files of a Hugging Face snapshot are links into its repository's blobs.
         real += [f"{found[1]}/blobs" for found in map(_SNAPSHOT.fullmatch, real) if found]
         self._allowed = tuple(os.path.join(folder, "") for folder in real)
+        self._key = (tuple(self._folders), self._allowed, frozenset(self._buckets))
+
+    def allows(self, path: str) -> bool:
+        return self._permitted(path) is not None
+
+    @property
+    def has_buckets(self) -> bool:
+        return bool(self._buckets)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Places) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
 
     def find(self, reference: str) -> Place:
         """Whether a forbidden file exists makes no difference to what is raised."""
         if "\0" in reference or len(reference) > 4096:
             raise InvalidReference("it cannot be a path")
-        is_forbidden = False
         candidates = self._candidates(reference)
+        is_forbidden = False
         for path in candidates:
             real = self._permitted(path)
             is_forbidden |= real is None
-            if real and (size := _size(real)) is not None:
+            if real and (info := store_for(real).stat(real)):
                 is_plain = not is_remote(path) and ".." not in path
-                return Place(os.path.normpath(path) if is_plain else real, real, size)
+                return Place(os.path.normpath(path) if is_plain else real, real, info.size)
+        is_relative = candidates[0] != spellings(reference)[0]
+        folders = " or ".join(self._folders) if is_relative else ""
         if is_forbidden:
-            where = "bucket" if is_remote(candidates[0]) else "folder"
-            raise ForbiddenPath(f"it is in a {where} that no input or --image-root names")
-        is_relative = kind_of(reference) in ("path", "file") and candidates != spellings(reference)
-        under = f" under {' or '.join(self._folders)}" if is_relative else ""
-        raise MissingFile(f"there is no such file{under}")
+            where = "bucket" if is_remote(candidates[-1]) else "folder"
+            start = f"from {folders}, " if folders else ""
+            raise ForbiddenPath(f"{start}it is in a {where} that no input or --image-root names")
+        raise MissingFile("there is no such file" + (folders and f" under {folders}"))
 
     def _candidates(self, reference: str) -> list[str]:
         if kind_of(reference) in ("gs", "s3"):
@@ -80,8 +101,3 @@ class Places:
             key = posixpath.normpath(key).lstrip("/")
         is_inside = bucket in self._buckets and key.partition("/")[0] != ".."
         return f"{bucket}/{key}" if is_inside else None
-
-
-def _size(path: str) -> int | None:
-    info = store_for(path).stat(path)
-    return info.size if info else None

@@ -12,6 +12,8 @@ from beam_fmt.formats.format import ReferenceKind
 from beam_fmt.formats.media import data_url
 from beam_fmt.images.faults import ImageTooLarge, InvalidBase64, MissingFile, UnreadableFile
 from beam_fmt.problems import Problem, excerpt
+from beam_fmt.record import Media
+from beam_fmt.storage import InputChanged
 
 Kind = ReferenceKind | Literal["base64", "other"]
 
@@ -54,7 +56,11 @@ def naming(reference: str) -> Iterator[None]:
         yield
     except Problem as problem:
         raise type(problem)(f"{shown(reference)}: {problem}") from None
+    except InputChanged:
+        raise UnreadableFile(f"{shown(reference)}: it changed while it was read") from None
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EMFILE):
+            raise
         is_absent = error.errno in (errno.ENOENT, errno.ENAMETOOLONG, errno.ELOOP)
         fault = MissingFile if is_absent else UnreadableFile
         raise fault(f"{shown(reference)}: {error.strerror or 'it cannot be read'}") from None
@@ -90,3 +96,8 @@ def encode_data(mime: str, content: bytes) -> str:
 def check_size(size: int, most_bytes: int) -> None:
     if size > most_bytes:
         raise ImageTooLarge(f"it is over the limit of {most_bytes:,} bytes")
+
+
+def each_reference(item: Media) -> list[str]:
+    """A video may be a list of frames."""
+    return [item.reference] if isinstance(item.reference, str) else item.reference

@@ -1,0 +1,140 @@
+"""Whether the target's consumer will be able to open the references as they are written."""
+
+import os
+import re
+from collections.abc import Iterable
+from operator import attrgetter
+
+from beam_fmt.batch import Batch, Step
+from beam_fmt.feature import Context
+from beam_fmt.formats import Format, find_target
+from beam_fmt.formats.format import MEDIA
+from beam_fmt.formats.media import mime_type
+from beam_fmt.images.faults import UnusableReference
+from beam_fmt.images.references import Kind, each_reference, kind_of, shown
+from beam_fmt.record import Media, Record
+from beam_fmt.storage import is_remote
+from beam_fmt.tally import Tally
+from beam_fmt.work.destination import Destination
+
+_NAMES: dict[Kind, str] = {
+    "path": "local paths",
+    "file": "file:// URLs",
+    "url": "web URLs",
+    "data": "data URLs",
+    "base64": "bare base64",
+    "gs": "gs:// paths",
+    "s3": "s3:// paths",
+    "other": "URLs of this scheme",
+}
+_BEDROCK_PATH = re.compile(r"s3://[\w\-/.]+")
+_BEDROCK_VIDEOS = {"video/mp4", "video/webm", "video/quicktime", "video/x-matroska"}
+
+
+def has_media(batch: Batch) -> bool:
+    outlines = set(map(attrgetter("outline"), batch.items))
+    return not all(outline.traits.isdisjoint(MEDIA) for outline in outlines)
+
+
+class Audit(Step):
+    """Opens nothing. It rejects for `validate`, and warns for `convert`."""
+
+    def __init__(self, mode: str, context: Context, *, embeds: bool = False) -> None:
+        self.target, self.rejects, self.embeds = (
+            context.target.name,
+            not context.writes_data,
+            embeds,
+        )
+        self.start: str | None = None
+        """The folder from which relative paths should resolve, if they may not."""
+        if mode in ("keep", "check") and context.writes_data and context.output:
+            out = Destination.of(context.output)
+            self.start = os.path.dirname(out.file) or "." if out.file else out.folder
+
+    def __call__(self, batch: Batch) -> Batch:
+        if not has_media(batch):
+            return batch
+        target = find_target(self.target)
+
+        def audit(record: Record) -> Record:
+            references = [(item, each) for item in record.media for each in each_reference(item)]
+            for item, reference in references:
+                if objection := self._objection(item, reference, target):
+                    problem = UnusableReference(f"{shown(reference)}: {objection}")
+                    if self.rejects:
+                        raise problem
+                    batch.warn(problem)
+                    batch.tally.count("unusable-references", objection)
+                    return record
+            if any(self._is_astray(reference) for _, reference in references):
+                batch.tally.count("relative-paths", "rows")
+            return record
+
+        return batch.map(audit)
+
+    def _objection(self, item: Media, reference: str, target: Format) -> str | None:
+        kind = kind_of(reference)
+        if kind == "data" and self.embeds and item.kind == "image":
+            return None
+        if fault := _fault(item, reference, kind, target):
+            return f"{target.name} {fault}. {_remedy(item, kind, target)}"
+        return None
+
+    def _is_astray(self, reference: str) -> bool:
+        if self.start is None or os.path.isabs(reference) or kind_of(reference) != "path":
+            return False
+        return is_remote(self.start) or not os.path.exists(os.path.join(self.start, reference))
+
+    def notes(self, tally: Tally) -> Iterable[str]:
+        for objection, rows in sorted(tally.counts.get("unusable-references", {}).items()):
+            yield f"In {_rows(rows)}: {objection}."
+        if rows := tally.counts.get("relative-paths", {}).get("rows", 0):
+            yield (
+                f"The relative media paths of {_rows(rows)} do not resolve from {self.start}."
+                " Use --images absolute, or --images copy for an output that can be moved."
+            )
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"
+
+
+def _fault(item: Media, reference: str, kind: Kind, target: Format) -> str | None:
+    if target.references == Format.references:
+        return None
+    if kind not in target.references and (kind, target.trainer) != ("base64", "ms-swift"):
+        return f"cannot open {_NAMES[kind]}"
+    if target.name == "bedrock":
+        if not _BEDROCK_PATH.fullmatch(reference):
+            return "takes only letters, digits and _-/. in a path"
+        if item.kind == "video" and mime_type(item) not in _BEDROCK_VIDEOS:
+            return "takes only MP4, MOV, MKV and WebM videos"
+    if item.kind != "image":
+        return None
+    # The row states the type in a data URL, and for services that take none.
+    is_stated = kind == "data" or "data" not in target.references
+    types = target.image_types
+    if types and is_stated and mime_type(item).upper().removeprefix("IMAGE/") not in types:
+        return f"takes only {', '.join(sorted(types))} images"
+    most = target.max_image_bytes
+    if most and kind == "data" and len(reference.partition(",")[2].rstrip("=")) * 3 // 4 > most:
+        return f"takes images of up to {most:,} bytes, which --max-image-side can bring about"
+    return None
+
+
+def _remedy(item: Media, kind: Kind, target: Format) -> str:
+    if kind == "other":
+        return "Correct the reference"
+    if "path" in target.references:
+        return f"Use --images {'absolute' if kind == 'file' else 'copy'}"
+    if "data" in target.references:
+        return "Use --images inline"
+    if item.kind == "video" and target.name == "bedrock" and mime_type(item) not in _BEDROCK_VIDEOS:
+        return "Convert the video"
+    return f"Use --images copy, with an OUT under {bucket_scheme(target)}://"
+
+
+def bucket_scheme(target: Format) -> str | None:
+    """For a service that reads its files from a bucket."""
+    schemes = (scheme for scheme in ("gs", "s3") if scheme in target.references)
+    return None if "path" in target.references else next(schemes, None)

@@ -1,0 +1,89 @@
+"""The options for images."""
+
+import os
+import re
+from typing import Literal
+
+from beam_fmt.batch import Step
+from beam_fmt.feature import Context, Feature
+from beam_fmt.images.audit import Audit
+from beam_fmt.images.limits import MOST_BYTES, MOST_PIXELS, PILLOW_MOST_PIXELS
+from beam_fmt.options import flag, option, parse_size
+from beam_fmt.problems import UsageError
+from beam_fmt.storage import is_remote
+
+Mode = Literal["keep", "check", "absolute", "copy", "inline"]
+
+
+class ImageOptions(Feature):
+    """Images."""
+
+    images: Mode = option(
+        default="keep",
+        help="keep: open nothing. check: decode each. absolute, copy, inline: check, then write"
+        " absolute paths, files in OUT/images, or data URLs.",
+    )
+    image_root: tuple[str, ...] = option(
+        default=(),
+        metavar="FOLDER",
+        help="A folder or bucket from which relative paths start, and under which files are read.",
+    )
+    max_image_side: int | None = option(
+        default=None, metavar="N", help="Shrink larger images to N pixels, with copy or inline."
+    )
+    max_image_bytes: int | str = option(
+        default=f"{MOST_BYTES // 10**6}MB", metavar="SIZE", help="Refuse a larger image file."
+    )
+    max_image_pixels: int = option(
+        default=MOST_PIXELS, metavar="N", help="Refuse an image with more pixels."
+    )
+    allow_private_hosts: bool = option(
+        default=False, help="Also fetch from private, loopback and link-local addresses."
+    )
+    fetches_per_host: int = option(
+        default=32, metavar="N", help="How many requests a worker sends to one host at once."
+    )
+    fetch_timeout: float = option(
+        default=20.0, metavar="SECONDS", help="How long to wait for a server on each try."
+    )
+
+    def __post_init__(self) -> None:
+        for name, most in (
+            ("max_image_side", 65_535),
+            ("max_image_pixels", PILLOW_MOST_PIXELS),
+            ("fetches_per_host", 256),
+            ("fetch_timeout", 3600),
+        ):
+            if (value := getattr(self, name)) is not None and not 0 < value <= most:
+                raise UsageError(
+                    f"{flag(name)} cannot be {value}. Give a number above 0, up to {most:,}."
+                )
+        parse_size("max_image_bytes", self.max_image_bytes)
+        if self.max_image_side and not self.rewrites_content:
+            raise UsageError("--max-image-side makes new images. Add --images copy or inline.")
+
+    @property
+    def rewrites_content(self) -> bool:
+        return self.images in ("copy", "inline")
+
+    def steps(self, context: Context) -> list[Step]:
+        resolving = self.resolving(context)
+        embeds = any(step.embeds_images for step in resolving)
+        return [*resolving, Audit(self.images, context, embeds=embeds)]
+
+    def resolving(self, context: Context, folder: str = "") -> list[Step]:
+        for root in self.image_root:
+            _check_root(root)
+        if self.images == "keep":
+            return []
+        from beam_fmt.images.resolve import Resolve
+
+        return [Resolve(self, context, folder)]
+
+
+def _check_root(root: str) -> None:
+    if not is_remote(root):
+        if not os.path.isdir(root):
+            raise UsageError(f"--image-root {root} is not a folder. Check the path.")
+    elif not re.fullmatch(r"(gs|s3)://\w[\w.-]*\w(/.*)?", root):
+        raise UsageError("--image-root takes a folder, gs://BUCKET/PATH or s3://BUCKET/PATH.")

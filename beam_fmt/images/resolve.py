@@ -1,0 +1,227 @@
+"""The step that checks each record's media, and rewrites the references to them."""
+
+import dataclasses
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from beam_fmt.batch import Batch, Origin, Step
+from beam_fmt.feature import Context
+from beam_fmt.formats import Format, find_target
+from beam_fmt.formats.format import flattened
+from beam_fmt.images.audit import bucket_scheme, has_media
+from beam_fmt.images.cache import Recent
+from beam_fmt.images.faults import FramesDropped, ImageTooLarge
+from beam_fmt.images.homes import Homes
+from beam_fmt.images.limits import MOST_INLINED_ROW_BYTES
+from beam_fmt.images.loader import Found, Loader, Wanted
+from beam_fmt.images.references import each_reference, encode_data, kind_of, shown
+from beam_fmt.outline import surveyed, with_each_turn
+from beam_fmt.problems import Problem
+from beam_fmt.record import ASSISTANT, USER, Media, Record, Turn
+from beam_fmt.storage import is_remote, store_for
+from beam_fmt.tally import Tally
+from beam_fmt.work.destination import Destination
+
+if TYPE_CHECKING:
+    from beam_fmt.images.options import ImageOptions
+
+_INLINED_AT_ONCE = 8 * 2**20
+
+_Checked = tuple[Record, list[Found]]
+"""A record, and what each of its references led to."""
+
+# Shared by all the copies of a step that a worker unpickles.
+_WORKERS = Recent[tuple[Loader, Homes]](8)
+
+
+class Resolve(Step):
+    """A row with one bad reference is rejected, and none of its files is stored."""
+
+    weight = 64
+
+    def __init__(self, options: "ImageOptions", context: Context, folder: str = "") -> None:
+        """Copies go straight to `folder`, where there is no job to commit them."""
+        self.options, self.mode, self.target = options, options.images, context.target.name
+        self.inputs, self.writes = context.inputs, context.writes_data
+        self.folder = (
+            folder.rstrip("/") if is_remote(folder) else folder and os.path.abspath(folder)
+        )
+        self.prefix = f"{self.folder}/" if folder else _prefix(context)
+        self.embeds_images = self.mode == "inline" and _embeds(context)
+        self.start = os.getcwd()
+        self.run = uuid.uuid4().hex
+
+    def __call__(self, batch: Batch) -> Batch:
+        return self._rewritten(self._checked(batch)) if has_media(batch) else batch
+
+    def stream(self, batch: Batch) -> Iterator[Batch]:
+        """All of the batch is fetched at once, but only a few MB are inlined at a time."""
+        if self.mode == "inline" and self.writes and has_media(batch):
+            yield from map(self._rewritten, _in_parts(self._checked(batch)))
+        else:
+            yield self(batch)
+
+    def _workers(self, scratch: str) -> tuple[Loader, Homes]:
+        key = (self.run, scratch, os.getpid())
+        if not (workers := _WORKERS.get(key)):
+            shelf = self.folder or (scratch and f"{scratch}/.images")
+            keeps = self.writes and self.options.rewrites_content
+            workers = (
+                Loader(self.options, find_target(self.target), shelf, keeps=keeps),
+                Homes(self.options.image_root, self.inputs, self.start),
+            )
+            _WORKERS.put(key, workers, 1)
+        return workers
+
+    def _checked(self, batch: Batch) -> Batch:
+        """Its items are `_Checked`."""
+        loader, homes = self._workers(batch.scratch)
+        wanted = [list(_wanted(r, batch.origins[at], homes)) for at, r in enumerate(batch.items)]
+        results = loader.load_all(dict.fromkeys(each for row in wanted for each in row))
+
+        def check(record: Record) -> _Checked:
+            found = []
+            for each in wanted[batch.index]:
+                if isinstance(result := results[each], Problem):
+                    raise type(result)(str(result))
+                found.append(result)
+                if result.lost_frames:
+                    total = result.lost_frames + 1
+                    batch.warn(FramesDropped(f"{shown(each.reference)}: it had {total} frames"))
+            if self.mode == "inline" and _image_bytes(found) > MOST_INLINED_ROW_BYTES:
+                raise ImageTooLarge(
+                    f"the row's images are over the {MOST_INLINED_ROW_BYTES:,} bytes that are"
+                    " inlined in one row. Use --images copy"
+                )
+            return record, found
+
+        return batch.map(check)
+
+    def _rewritten(self, batch: Batch) -> Batch:
+        used = {each.name: each for _, found in batch.items for each in found if each.content}
+        urls = {}
+        if self.mode == "inline":
+            images = [each for each in used.values() if each.mime]
+            contents = store_for(batch.scratch).map(_data_url, images)
+            urls = {each.name: url for each, url in zip(images, contents, strict=True)}
+        if batch.scratch and self.writes:
+            _publish([each for name, each in used.items() if name not in urls], batch.scratch)
+        return batch.map(lambda checked: self._record(*checked, urls=urls, tally=batch.tally))
+
+    def _record(
+        self, record: Record, found: list[Found], *, urls: dict[str, str], tally: Tally
+    ) -> Record:
+        if not found:
+            return record
+        remaining = iter(found)
+
+        def resolved(item: Media) -> Media:
+            pairs = [(reference, next(remaining)) for reference in each_reference(item)]
+            written = [self._reference(*pair, urls) for pair in pairs]
+            tally.count("media", item.kind)
+            if isinstance(item.reference, list):
+                return Media(item.kind, written)
+            return Media(item.kind, written[0], pairs[0][1].digest, pairs[0][1].mime)
+
+        def edit(turn: Turn) -> Turn:
+            return turn.changed(media=tuple(map(resolved, turn.media))) if turn.media else turn
+
+        if self.mode == "inline" and self.target == "easydistill":
+            record = _with_first_references(record)
+        return with_each_turn(record, edit)
+
+    def _reference(self, given: str, found: Found, urls: dict[str, str]) -> str:
+        if self.mode == "check":
+            return given
+        if self.mode == "inline" and found.mime:
+            # `validate` needs only the kind and the type.
+            return urls.get(found.name) or encode_data(found.mime, b"")
+        if self.options.rewrites_content and (found.content or not self.writes):
+            return self.prefix + found.name
+        return found.path or given
+
+    def notes(self, tally: Tally) -> Iterable[str]:
+        if (
+            self.mode == "inline"
+            and self.writes
+            and tally.counts.get("media", {}).keys() - {"image"}
+        ):
+            yield f"Videos and sounds are not inlined. They were copied to {self.prefix}."
+
+
+def _wanted(record: Record, origin: Origin, homes: Homes) -> Iterator[Wanted]:
+    for item in record.media:
+        for reference in each_reference(item):
+            is_path = kind_of(reference) in ("path", "file", "gs", "s3")
+            yield Wanted(item.kind, reference, homes.places(origin) if is_path else None)
+
+
+def _prefix(context: Context) -> str:
+    """What goes before the name of a copy."""
+    scheme = bucket_scheme(context.target)
+    if not (context.writes_data and context.output):
+        return f"{scheme}://out/images/" if scheme else "images/"
+    out = Destination.of(context.output)
+    if scheme and is_remote(out.folder):
+        return f"{out.folder}/images/"
+    return f"{os.path.basename(out.folder)}/images/" if out.file else "images/"
+
+
+def _embeds(context: Context) -> bool:
+    named = Destination.of(context.output).named_container[0] if context.output else None
+    container = named or context.values.get("container") or context.target.containers[0]
+    return container == "parquet" and _lists_images(context.target)
+
+
+def _lists_images(target: Format) -> bool:
+    """Whether its rows have a plain `images` column."""
+    assert target.write
+    turns = [Turn(USER, "<image>", media=(Media("image", "a"),)), Turn(ASSISTANT, "b")]
+    return bool(target.write(surveyed(Record(turns))).get("images") == ["a"])
+
+
+def _image_bytes(found: list[Found]) -> int:
+    return sum(each.size for each in found if each.mime)
+
+
+def _in_parts(batch: Batch) -> Iterator[Batch]:
+    """Each part has the drops of its own stretch, so that side outputs stay in input order."""
+    drops, start, size = batch.drops, 0, 0
+    for end, (_, found) in enumerate(batch.items[:-1], 1):
+        size += _image_bytes(found)
+        if size >= _INLINED_AT_ONCE:
+            before = [drop for drop in drops if drop.position < batch.positions[end]]
+            drops = [drop for drop in drops if drop.position >= batch.positions[end]]
+            yield dataclasses.replace(batch.take(list(range(start, end))), drops=before)
+            start, size = end, 0
+    yield dataclasses.replace(batch.take(list(range(start, len(batch.items)))), drops=drops)
+
+
+def _data_url(found: Found) -> str:
+    content = found.content
+    data = store_for(content).read(content) if isinstance(content, str) else content
+    return encode_data(str(found.mime), data)
+
+
+def _publish(files: list[Found], scratch: str) -> None:
+    store = store_for(scratch)
+
+    def publish(found: Found) -> None:
+        if not store.stat(path := f"{scratch}/images/{found.name}"):
+            store.copy(str(found.content), path)
+
+    store.map(publish, files)
+
+
+def _with_first_references(record: Record) -> Record:
+    """For `metadata.images`. Data URLs alone would only double the row."""
+    references = [str(item.reference) for item in record.media]
+    if all(kind_of(reference) in ("data", "base64") for reference in references):
+        return record
+    columns: dict[str, Any] = flattened(record.columns)
+    first = columns.get("images") or references
+    return msgspec.structs.replace(record, columns={**columns, "images": first})
