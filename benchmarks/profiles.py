@@ -1,0 +1,178 @@
+"""The kinds of row that corpora are made of. Each function draws one row, less its id."""
+
+import json
+from typing import Any
+
+from benchmarks.prose import Writer, string
+
+Row = dict[str, Any]
+
+METRICS = ("informativeness", "helpfulness", "generalization")
+_CATEGORIES = ("Math", "Code Generation", "Reasoning", "Writing", "Law", "Music", "Others")
+_TOOLS = json.dumps(
+    [
+        {
+            "name": name,
+            "description": f"Look up the {name} of a place on one day.",
+            "parameters": {
+                "type": "object",
+                "properties": {"place": {"type": "integer"}, "day": {"type": "integer"}},
+                "required": ["place"],
+            },
+        }
+        for name in ("weather", "traffic")
+    ]
+)
+
+
+def _turn(role: str, value: Any) -> Row:
+    return {"from": role, "value": value}
+
+
+def _opening(write: Writer) -> list[Row]:
+    return [_turn("system", write.text(1, 1))] if write.chance() < 0.3 else []
+
+
+def chat(write: Writer) -> Row:
+    """ShareGPT with one to five exchanges: about 3 KB."""
+    turns = _opening(write)
+    for _ in range(write.number(1, 5)):
+        turns += _turn("human", write.text(1, 3)), _turn("gpt", write.text(2, 11))
+    return {"conversations": turns}
+
+
+def long(write: Writer) -> Row:
+    """ShareGPT with a reasoning trace: about 20 KB."""
+    answer = string(rb"<think>%b</think>\n%b" % (write.passage(60, 300), write.passage(2, 11)))
+    turns = [*_opening(write), _turn("human", write.text(1, 3)), _turn("gpt", answer)]
+    return {"conversations": turns}
+
+
+def short(write: Writer) -> Row:
+    """Alpaca: about 0.5 KB."""
+    return {"instruction": write.text(1, 2), "input": write.text(0, 1), "output": write.text(2, 3)}
+
+
+def sums(write: Writer) -> Row:
+    """Alpaca at its shortest, so that tens of millions of rows fit on a disk."""
+    a, b = write.number(1, 99_999), write.number(1, 99_999)
+    return {"instruction": f"Add {a} and {b}.", "input": "", "output": f"It is {a + b}."}
+
+
+def _column(write: Writer, number: int) -> Any:
+    value = write.number(0, 9999)
+    return (value, f"tag-{value}", value % 2 == 0)[number % 3]
+
+
+def many_columns(write: Writer) -> Row:
+    return chat(write) | {f"column_{n}": _column(write, n) for n in range(30)}
+
+
+def varying_columns(write: Writer) -> Row:
+    present = (n for n in range(30) if write.chance() < 0.3)
+    return chat(write) | {f"column_{n}": _column(write, n) for n in present}
+
+
+def float_column(write: Writer) -> Row:
+    return chat(write) | {"score": write.chance()}
+
+
+def mixed(write: Writer) -> Row:
+    """Rows like those of `chat`, each in one of three formats."""
+    row, choice = chat(write), write.number(0, 2)
+    return (row, as_messages(row), _as_alpaca(row))[choice]
+
+
+def tools(write: Writer) -> Row:
+    place, day = write.number(1, 9999), write.number(1, 31)
+    call = {"name": "weather", "arguments": {"place": place, "day": day}}
+    row = chat(write)
+    row["conversations"][-1:-1] = (
+        _turn("function_call", json.dumps(call)),
+        _turn("observation", json.dumps({"degrees": write.number(-20, 40)})),
+    )
+    return row | {"tools": _TOOLS}
+
+
+def preference(write: Writer) -> Row:
+    *prompt, chosen = chat(write)["conversations"]
+    return {"conversations": prompt, "chosen": chosen, "rejected": _turn("gpt", write.text(2, 11))}
+
+
+def scored(write: Writer) -> Row:
+    """A judged answer, with all that the filtering, balancing and mixing stages look at."""
+    scores = (*METRICS, "reasoning_verbosity", "cognitive_difficulty")
+    return {
+        "instruction": write.text(1, 3),
+        "response": write.text(5, 30),
+        "category": _CATEGORIES[write.number(0, len(_CATEGORIES) - 1)],
+        **{name: write.number(0, 9) for name in scores},
+        "correctness": write.chance() < 0.9,
+        "logical_correctness": write.chance() < 0.9,
+    }
+
+
+def candidates(write: Writer) -> Row:
+    """Four scored attempts at a problem."""
+    attempts = ((write.passage(2, 11), write.number(1, 2)) for _ in range(4))
+    return {
+        "instruction": write.text(1, 3),
+        "answer": "1",
+        "candidates": [string(rb"%b \\boxed{%d}" % attempt) for attempt in attempts],
+        "candidate_scores": [write.number(0, 9) for _ in range(4)],
+    }
+
+
+def pairs(write: Writer) -> Row:
+    sides = {side: write.text(5, 20) for side in ("chosen", "rejected")}
+    return {"instruction": write.text(1, 3), **sides, "chosen_score": 8, "rejected_score": 3}
+
+
+# A `chat` row in other formats.
+
+
+def as_messages(row: Row) -> Row:
+    roles = {"system": "system", "human": "user", "gpt": "assistant"}
+    turns = row["conversations"]
+    return {"messages": [{"role": roles[t["from"]], "content": t["value"]} for t in turns]}
+
+
+def _system_and_rounds(row: Row) -> tuple[Row, list[list[Any]]]:
+    texts = [turn["value"] for turn in row["conversations"]]
+    system = {"system": texts.pop(0)} if len(texts) % 2 else {}
+    return system, [texts[at : at + 2] for at in range(0, len(texts), 2)]
+
+
+def _as_alpaca(row: Row) -> Row:
+    system, (*history, (prompt, answer)) = _system_and_rounds(row)
+    return {"instruction": prompt, "input": "", "output": answer, "history": history, **system}
+
+
+def _as_anthropic(row: Row) -> Row:
+    system, rounds = _system_and_rounds(row)
+    messages = [
+        {"role": role, "content": [{"type": "text", "text": text}]}
+        for texts in rounds
+        for role, text in zip(("user", "assistant"), texts, strict=True)
+    ]
+    return {**system, "messages": messages}
+
+
+def _as_hh(row: Row) -> Row:
+    _, rounds = _system_and_rounds(row)
+    transcript = "".join(f"\n\nHuman: {prompt}\n\nAssistant: {answer}" for prompt, answer in rounds)
+    return {"chosen": transcript, "rejected": f"{transcript} Or not."}
+
+
+def _as_data_juicer_text(row: Row) -> Row:
+    _, rounds = _system_and_rounds(row)
+    lines = (f"[[human]]: {prompt}\n[[gpt]]: {answer}" for prompt, answer in rounds)
+    return {"text": "\n".join(lines) + " <|__dj__eoc|>", "images": []}
+
+
+ONLY_READ = {
+    "anthropic": _as_anthropic,
+    "hh": _as_hh,
+    "data-juicer-multimodal": _as_data_juicer_text,
+}
+"""The formats that beam-fmt cannot write for itself."""

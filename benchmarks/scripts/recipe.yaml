@@ -1,0 +1,6 @@
+steps:
+  - quality-filter:
+      min_scores: {helpfulness: 3, correctness: true}
+  - balance
+  - build-sft
+  - convert: {to: huawei-standard}
