@@ -6,26 +6,11 @@ from functools import cached_property
 from typing import Any
 
 from beam_fmt import jsontext
+from beam_fmt.distill.faults import NotTrainable
 from beam_fmt.distill.kinds import ID, Kind
 from beam_fmt.jsontext import Row
-from beam_fmt.problems import Problem
 
 _LONGEST_VALUE = 60
-
-
-class InvalidShape(Problem):
-    """An EasyDistill row lacks a key of its shape, or has a value of the wrong type or range.
-
-    Fix: correct the key that the message names. If the rows are of another shape, name it with
-    --shape NAME; if they are not EasyDistill's, use --shape none.
-    """
-
-
-class NotTrainable(Problem):
-    """The row is from the middle of an EasyDistill workflow, and is not yet a training record.
-
-    Fix: first run the stage that the message names.
-    """
 
 
 @dataclass(frozen=True, eq=False)

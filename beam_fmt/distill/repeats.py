@@ -1,0 +1,41 @@
+"""`dedup_key`: the first row with each value stays."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from beam_fmt import jsontext
+from beam_fmt.batch import Batch
+from beam_fmt.merge.exact import Duplicate, ExactDuplicates
+from beam_fmt.problems import Problem
+from beam_fmt.selection import Entries
+from beam_fmt.tally import Tally
+
+_FINGERPRINT = np.dtype([("high", "u8"), ("low", "u8")])
+_NONE = bytes(_FINGERPRINT.itemsize)
+
+
+class FirstOfEach(ExactDuplicates):
+    key = "dedup-key"
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+
+    def mark(self, batch: Batch, values: Iterable[list[Any] | None]) -> Batch:
+        """For the stage before it, which gives each row's values, or None to keep it regardless."""
+        digests = [
+            _NONE if each is None else xxhash.xxh3_128_digest(jsontext.encode_sorted(each))
+            for each in values
+        ]
+        return batch.with_key(self.key, np.frombuffer(b"".join(digests), _FINGERPRINT))
+
+    def keys(self, batch: Batch) -> Entries:
+        return batch.keys[self.key]
+
+    def problem(self, reason: int) -> Problem:
+        return Duplicate(f"has the same {' and '.join(self.names)} as")
+
+    def notes(self, tally: Tally) -> Iterable[str]:
+        return ()

@@ -1,0 +1,121 @@
+"""What all stages have in common."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
+
+from msgspec import Meta
+
+from beam_fmt.batch import Batch, Step
+from beam_fmt.distill.faults import UnusableRow, WrongShape
+from beam_fmt.distill.shapes import shape_of
+from beam_fmt.jsontext import Row
+from beam_fmt.options import Options, field_key
+from beam_fmt.problems import Problem, UsageError, nearest
+from beam_fmt.tally import Tally
+
+P = TypeVar("P", bound=Options)
+
+Count = Annotated[int, Meta(ge=0, le=2**53)]
+Positive = Annotated[int, Meta(ge=1, le=2**53)]
+Number = Annotated[float, Meta(ge=-1e300, le=1e300)]
+Amount = Annotated[float, Meta(ge=0, le=1e300)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Key = Annotated[str, Meta(min_length=1)]
+
+_MOST_NAMES, _SHOWN_NAMES = 200, 12
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a stage stands in its job."""
+
+    label: str = ""
+    """Tells it from other uses of the same stage."""
+    folders: tuple[str, ...] = field(default_factory=lambda: (os.getcwd(),))
+    """Where relative image paths start, in order."""
+
+
+class Stage(Step, Generic[P]):
+    """A step from rows to rows. A subclass's docstring is its help: a summary, then the rest."""
+
+    name: ClassVar[str]
+    takes: ClassVar[tuple[str, ...]]
+    """The shapes that it is meant for. Any row with the keys that it reads will do."""
+    parameters: type[P]
+
+    def __init__(self, given: P, place: Place | None = None) -> None:
+        self.given = given
+        self.place = place or Place()
+        self.label = self.place.label or self.name
+        self.prepare()
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any], place: Place | None = None) -> Self:
+        """The stage with these parameters. Raises `UsageError` for a wrong name or value."""
+        known = cls.parameters.declared()
+        for name in map(str, values):
+            if field_key(name) not in known:
+                raise UsageError(f"{cls.name} has no parameter {name!r}. {nearest(name, known)}")
+        try:
+            return cls(cls.parameters.pick(values), place)
+        except UsageError as error:
+            # Parameters are not flags.
+            message = re.sub(r"^--([\w-]+)", lambda flag: field_key(flag[1]), str(error))
+            raise UsageError(f"{cls.name}: {message}") from None
+
+    def prepare(self) -> None:
+        """Work out what follows from the parameters, and refuse what cannot work."""
+
+    def steps(self) -> list[Step]:
+        """Itself, and then its selection if it has one."""
+        return [self]
+
+    def lacks(self, row: Row, *keys: str, advice: str = "") -> Problem:
+        """The problem of a row that is blank under all of these keys."""
+        names = " or ".join(f"`{key}`" for key in keys)
+        shape = shape_of(row)
+        if shape in self.takes or any(row.get(key) is not None for key in keys):
+            return UnusableRow(f"{self.name} needs {names}, which is blank or missing{advice}")
+        return self.wrong_shape(row, f"there is no {names}{advice}")
+
+    def wrong_shape(self, row: Row, reason: str) -> WrongShape:
+        found = shape_of(row) or f"of no known shape (keys: {listed(row) or 'none'})"
+        return WrongShape(
+            f"the row is {found}, but {self.name} needs {' or '.join(self.takes)}: {reason}"
+        )
+
+    def count(self, batch: Batch, what: str, amount: int = 1) -> None:
+        if amount:
+            batch.tally.count(self.label, what, amount)
+
+    def counted(self, tally: Tally, what: str) -> int:
+        return tally.counts.get(self.label, {}).get(what, 0)
+
+    def remember(self, batch: Batch, what: str, names: Set[str]) -> None:
+        """Keep the first few names for the notes, however many the data has."""
+        topic = f"{self.label} {what}"
+        if len(batch.tally.counts.get(topic, ())) < _MOST_NAMES:
+            batch.tally.count_each(topic, dict.fromkeys(sorted(names)[:_MOST_NAMES], 0))
+
+    def remembered(self, tally: Tally, what: str) -> str:
+        return listed(sorted(tally.counts.get(f"{self.label} {what}", ())))
+
+    def leaves_out(self, batch: Batch, used: Iterable[str]) -> None:
+        """Note the columns of these rows that will not be in the output."""
+        self.remember(batch, "left out", set().union(*batch.items).difference(used))
+
+    def notes(self, tally: Tally) -> Iterable[str]:
+        if columns := self.remembered(tally, "left out"):
+            yield f"{self.label} leaves out the columns {columns}."
+
+
+def listed(names: Iterable[str]) -> str:
+    first = list(names)
+    return ", ".join(first[:_SHOWN_NAMES]) + (", …" if len(first) > _SHOWN_NAMES else "")
+
+
+def many(count: int, noun: str = "row") -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

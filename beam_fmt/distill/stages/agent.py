@@ -1,0 +1,148 @@
+"""From judged agent trajectories to training rows."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from beam_fmt import jsontext
+from beam_fmt.batch import Batch
+from beam_fmt.distill.faults import BestNotFound, NoPair, PartLeftOut, UnusableRow
+from beam_fmt.distill.kinds import MESSAGES, OBJECTS
+from beam_fmt.distill.shape import shown
+from beam_fmt.distill.stage import Stage
+from beam_fmt.distill.stages.pairs import Export, Pairing, list_under
+from beam_fmt.distill.texts import Lengths, as_content, flattened
+from beam_fmt.distill.vocabulary import TEACHER_SOURCE
+from beam_fmt.jsontext import Row
+from beam_fmt.options import option
+from beam_fmt.tally import Tally
+
+_TASK_KEYS = ("task", "fuzzy_task", "restriction", "workflow")
+_READ = ("trajectories", "best_solution_id")
+
+
+def _rollouts(stage: Stage[Any], row: Row) -> list[Row]:
+    rollouts = list_under(stage, row, "trajectories")
+    if not OBJECTS.holds(rollouts):
+        raise UnusableRow(f"`trajectories` must be {OBJECTS.words}, not {shown(rollouts)}")
+    return rollouts
+
+
+def _named(rollouts: list[Row], solution_id: Any) -> Row | None:
+    return next((each for each in rollouts if each.get("solution_id") == solution_id), None)
+
+
+def _messages(rollout: Row) -> list[Row]:
+    messages = rollout.get("trajectory") or []
+    if not OBJECTS.holds(messages):
+        raise UnusableRow(f"a `trajectory` must be a list of messages, not {shown(messages)}")
+    return messages
+
+
+class SftParameters(Lengths):
+    use_rubrics: bool = option(
+        default=True, help="If false, a task with no best_solution_id gives its first trajectory."
+    )
+
+
+class BuildAgentSft(Stage[SftParameters]):
+    """Make a conversation of each task's best trajectory.
+
+    The length limits apply to all of its messages together.
+    """
+
+    name = "build-agent-sft"
+    takes = ("agent-rubrics",)
+    parameters = SftParameters
+
+    def __call__(self, batch: Batch) -> Batch:
+        def build(row: Row) -> Row:
+            rollouts, best_id = _rollouts(self, row), row.get("best_solution_id")
+            if not best_id and self.given.use_rubrics:
+                raise self.lacks(row, "best_solution_id", advice=". Or set use_rubrics=false")
+            best = _named(rollouts, best_id) if best_id else None
+            rollout = best or rollouts[0]
+            listed = _messages(rollout)
+            messages = self._sound(listed)
+            if best_id and not best:
+                batch.warn(BestNotFound(f"{shown(best_id)} names no trajectory"))
+            if len(messages) < len(listed):
+                batch.warn(PartLeftOut("a message has no role or no content. Fill it in"))
+            metadata = {
+                "task_id": row.get("id"),
+                "solution_id": rollout.get("solution_id"),
+                "task_finished": rollout.get("task_finished"),
+                "source": TEACHER_SOURCE,
+                "model": "agent_distill",
+                **{key: row[key] for key in _TASK_KEYS if row.get(key)},
+            }
+            return {"messages": messages, "metadata": metadata}
+
+        self.leaves_out(batch, ("id", *_READ, *_TASK_KEYS))
+        return batch.map(build)
+
+    def _sound(self, listed: list[Row]) -> list[Row]:
+        messages = [
+            message
+            for message in listed
+            if message.get("role")
+            and (message.get("content") is not None or message.get("tool_calls"))
+        ]
+        if not messages:
+            raise UnusableRow("the chosen trajectory has no messages")
+        if not MESSAGES.holds(messages):
+            raise UnusableRow(f"the chosen trajectory must be {MESSAGES.words}")
+        if self.given.min_length or self.given.max_length is not None:
+            length = sum(len(flattened(message.get("content") or "")) for message in messages)
+            self.given.check_length(length, "the trajectory")
+        return messages
+
+
+class DpoParameters(Export, Pairing):
+    pass
+
+
+class BuildAgentDpo(Stage[DpoParameters]):
+    """Pair each task's best trajectory with the last of its others.
+
+    Each side is a whole trajectory as JSON text, which `beam-fmt convert` reads as turns. The best
+    scores 1 and the others 0. Only the best is ever chosen, so a task gives one pair at most.
+    """
+
+    name = "build-agent-dpo"
+    takes = ("agent-rubrics",)
+    parameters = DpoParameters
+
+    def __call__(self, batch: Batch) -> Batch:
+        self.leaves_out(batch, ("fuzzy_task", *_READ))
+        built = batch.map(self._pair)
+        self.count(batch, "pairs", len(built.items))
+        return built
+
+    def _pair(self, row: Row) -> Row:
+        rollouts = _rollouts(self, row)
+        for key in ("best_solution_id", "fuzzy_task"):
+            if not row.get(key):
+                raise self.lacks(row, key)
+        best_id = row["best_solution_id"]
+        if not (best := _named(rollouts, best_id)):
+            raise UnusableRow(f"`best_solution_id` {shown(best_id)} names no trajectory")
+        if not (chosen := _messages(best)):
+            raise UnusableRow("the best trajectory has no messages")
+        others = (_messages(each) for each in rollouts[::-1] if each.get("solution_id") != best_id)
+        if not (rejected := next(filter(None, others), None)):
+            raise NoPair("there is no other trajectory")
+        if rejected == chosen:
+            raise NoPair("the best and the last trajectory are the same")
+        if self.given.min_margin > 1:
+            raise NoPair("the margin is 1, under min_margin")
+        return self.given.exported(
+            as_content(row["fuzzy_task"], "fuzzy_task"),
+            jsontext.to_text(chosen),
+            jsontext.to_text(rejected),
+            self.given.system_prompt,
+        )
+
+    def notes(self, tally: Tally) -> Iterable[str]:
+        yield from super().notes(tally)
+        if self.given.system_prompt:
+            yield from self.given.lost_system_notes(self.label, self.counted(tally, "pairs"))

@@ -1,0 +1,215 @@
+"""Keeping the rows that score well."""
+
+import difflib
+import functools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar, TypeVar
+
+import numpy as np
+import xxhash
+
+from beam_fmt.batch import Batch, Step
+from beam_fmt.distill.faults import BelowThreshold, NotScored, OverQuota
+from beam_fmt.distill.ranking import Ranking
+from beam_fmt.distill.scores import Scores, column, not_a_number, where
+from beam_fmt.distill.stage import Count, Key, Number, P, Share, Stage
+from beam_fmt.distill.vocabulary import METRICS, PE_FLAGS, PE_METRICS, PE_SCORES
+from beam_fmt.jsontext import Row
+from beam_fmt.options import Options, option
+from beam_fmt.problems import Problem, UsageError
+from beam_fmt.tally import Tally
+
+_PE_GATES = {
+    **dict.fromkeys(("intent_fidelity", "text_rendering_completeness", "usability"), 7),
+    **dict.fromkeys(("detail_enrichment", "visual_concreteness"), 6),
+    **dict.fromkeys(("compositional_coverage", "scene_alignment"), 5),
+    **dict.fromkeys(PE_FLAGS, True),
+}
+
+
+class ScoredStage(Stage[P]):
+    """Selects by a judge's scores."""
+
+    judged_by: ClassVar[Iterable[str]]
+    """A row with none of these, nor any score that is asked for, has never met the judge."""
+
+    def unscored(self, row: Row, missing: Sequence[str], asked: Iterable[str] = ()) -> Problem:
+        reason = _no_score(tuple(missing), tuple(row))
+        if row.keys().isdisjoint(self.judged_by) and row.keys().isdisjoint((*missing, *asked)):
+            return self.wrong_shape(row, reason)
+        return NotScored(reason)
+
+
+@functools.lru_cache(256)
+def _no_score(missing: tuple[str, ...], keys: tuple[str, ...]) -> str:
+    close = [] if missing[0] in METRICS else difflib.get_close_matches(missing[0], keys, 1, 0.8)
+    hint = f". Did you mean `{close[0]}`?" if close and missing[0] not in keys else ""
+    return f"there is no score under {' or '.join(f'`{key}`' for key in missing)}{hint}"
+
+
+@functools.lru_cache(1024)
+def below(metric: str, score: float, least: float | bool) -> BelowThreshold:
+    if least is True and not score:
+        return BelowThreshold(f"`{metric}` is false")
+    return BelowThreshold(f"`{metric}` is {score:.15g}, under {least:.15g}")
+
+
+class Thresholds(Options):
+    min_scores: dict[Key, Number | bool] | None = option(
+        default=None, help="The least score for each metric. `true` demands true."
+    )
+    require_all_metrics: bool = option(
+        default=True, help="Leave out a row that lacks one of those metrics."
+    )
+    keep_top_k: Count | None = option(
+        default=None, help="Then keep this many rows, those of highest mean score."
+    )
+    keep_top_ratio: Share | None = option(
+        default=None, help="Or keep this share of them, from 0 to 1."
+    )
+
+    @property
+    def ranks(self) -> bool:
+        return self.keep_top_k is not None or self.keep_top_ratio is not None
+
+
+class Top(Ranking):
+    def __init__(self, given: Thresholds, *, per_scene: bool) -> None:
+        self.most, self.share = given.keep_top_k, given.keep_top_ratio or 0.0
+        self.per_scene, self.reorders = per_scene, not per_scene
+
+    def quotas(self, sizes: dict[int, int], tally: Tally) -> Sequence[int]:
+        return [min(size, self._quota(size)) for size in sizes.values()]
+
+    def _quota(self, size: int) -> int:
+        if self.most is not None:
+            return self.most
+        return max(1, math.ceil(size * self.share)) if self.per_scene else int(size * self.share)
+
+    def problem(self, reason: int) -> Problem:
+        top = f"{self.share * 100:g}%" if self.most is None else f"{self.most:,}"
+        return OverQuota(
+            f"its mean score is not in the top {top}{' of its scene' * self.per_scene}"
+        )
+
+
+T = TypeVar("T", bound=Thresholds)
+
+
+class _Filter(ScoredStage[T]):
+    gates: Mapping[str, float | bool]
+    averaged: Sequence[str]
+    top: Top
+
+    def steps(self) -> list[Step]:
+        return [self, self.top] if self.given.ranks else [self]
+
+    def __call__(self, batch: Batch) -> Batch:
+        scores = {metric: column(batch, metric) for metric in self._metrics()}
+        for metric, values in scores.items():
+            self.count(batch, metric, int(np.count_nonzero(~np.isnan(values))))
+        problems = self._gate(batch, scores)
+        if not self.given.ranks:
+            return batch.drop(problems)
+        means = _means([scores[metric] for metric in self.averaged])
+        for at in where(np.isnan(means)):
+            if at not in problems:
+                problems[at] = self.unscored(batch.items[at], self.averaged, self.gates)
+        groups = [_scene(row) for row in batch.items] if self.top.per_scene else 0
+        return self.top.mark(batch, groups, -means).drop(problems)
+
+    def _metrics(self) -> list[str]:
+        return list(dict.fromkeys([*self.gates, *(self.averaged if self.given.ranks else ())]))
+
+    def _gate(self, batch: Batch, scores: Mapping[str, Scores]) -> dict[int, Problem]:
+        """For each row that fails, its first fault or else its first shortfall."""
+        problems: dict[int, Problem] = {}
+        rows, is_open = batch.items, np.ones(len(batch.items), bool)
+        for metric in self.gates:
+            for at in where(np.isinf(scores[metric]) & is_open):
+                problems[at], is_open[at] = not_a_number(rows[at].get(metric), metric), False
+        for metric, least in self.gates.items():
+            values = scores[metric]
+            is_low = (values < least) & is_open
+            for at, value in zip(where(is_low), values[is_low].tolist(), strict=True):
+                problems[at] = below(metric, value, least)
+            is_open &= ~is_low
+            for at in where(np.isnan(values) & is_open) if self.given.require_all_metrics else ():
+                problems[at], is_open[at] = self.unscored(rows[at], [metric], self.gates), False
+        return problems
+
+    def notes(self, tally: Tally) -> Iterable[str]:
+        if not self._metrics():
+            yield f"{self.label} had nothing to filter by. Set min_scores or keep_top_ratio."
+        elif unseen := [metric for metric in self._metrics() if not self.counted(tally, metric)]:
+            yield f"No row reached {self.label} with a score for {', '.join(unseen)}."
+
+
+def _means(columns: list[Scores]) -> Scores:
+    """Over the scores that each row has as numbers. NaN if it has none."""
+    total, count = np.zeros((2, len(columns[0])))
+    with np.errstate(all="ignore"):
+        for values in columns:
+            known = np.isfinite(values)
+            total += np.where(known, values, 0)
+            count += known
+        means: Scores = total / count
+    return means
+
+
+def _scene(row: Row) -> int:
+    return xxhash.xxh3_64_intdigest(str(row.get("scene") or "unknown").encode())
+
+
+class QualityFilterParameters(Thresholds):
+    metrics: tuple[Key, ...] = option(default=(), help="The metrics that make up the mean.")
+
+    def __post_init__(self) -> None:
+        if self.ranks and not self.metrics:
+            raise UsageError(
+                "keep_top_k and keep_top_ratio rank by the mean of `metrics`. Name them, such as"
+                " metrics=helpfulness,correctness."
+            )
+
+
+class QualityFilter(_Filter[QualityFilterParameters]):
+    """Keep the rows whose scores reach thresholds, or that rank highest.
+
+    With a top selection, rows come out by falling mean score, and a share is rounded down.
+    """
+
+    name = "quality-filter"
+    takes = ("instruct-scored", "cot-scored", "t2i-scored")
+    parameters = QualityFilterParameters
+    judged_by = METRICS
+
+    def prepare(self) -> None:
+        self.gates, self.averaged = self.given.min_scores or {}, self.given.metrics
+        self.top = Top(self.given, per_scene=False)
+
+
+class PeFilterParameters(Thresholds):
+    per_scene: bool = option(
+        default=True, help="Rank within each scene, round up, and keep the input's order."
+    )
+
+
+class PeFilter(_Filter[PeFilterParameters]):
+    """Keep the prompt rewrites that pass nine gates, or rank highest in their scene.
+
+    The gates are 7 for intent_fidelity, text_rendering_completeness and usability; 6 for
+    detail_enrichment and visual_concreteness; 5 for compositional_coverage and scene_alignment; and
+    true for language_consistency and no_conflict. A given min_scores replaces all nine.
+    """
+
+    name = "pe-filter"
+    takes = ("pe-scored",)
+    parameters = PeFilterParameters
+    judged_by = PE_METRICS
+
+    def prepare(self) -> None:
+        given = self.given
+        self.gates = _PE_GATES if given.min_scores is None else given.min_scores
+        self.averaged = PE_SCORES
+        self.top = Top(given, per_scene=given.per_scene)

@@ -1,0 +1,186 @@
+"""Several steps, written in one file and run as one job."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from beam_fmt.batch import Step
+from beam_fmt.conversion import FEATURES, conversion_steps
+from beam_fmt.distill.documents import read_document
+from beam_fmt.distill.stage import Place
+from beam_fmt.distill.stages import find_stage
+from beam_fmt.feature import Context
+from beam_fmt.formats import find_target
+from beam_fmt.options import Options, field_key
+from beam_fmt.problems import UsageError, nearest
+from beam_fmt.report.build import Report
+from beam_fmt.steps import TargetOptions
+from beam_fmt.storage import StorageOptions, is_remote, store_for
+from pipelines.distilling import STAGE_JOB_OPTIONS, DamageOptions, check_job_options
+from pipelines.jobs import CONVERT_OPTIONS, JOB_OPTIONS, Inputs, Path, as_paths, run_job
+
+CONVERT = "convert"
+
+_PATHS = ("PATH", "FILE", "FOLDER", "DIR")
+"""How the options that take a path are shown in `--help`."""
+
+
+def run_recipe(
+    recipe: Path, inputs: Inputs = (), out: Path | None = None, **options: Any
+) -> Report:
+    """Run a recipe. `inputs`, `out` and `options` take the place of the recipe's own.
+
+    Raises `UsageError`, or `DataFailed` with the report.
+    """
+    check_job_options(options)
+    StorageOptions.pick(options).apply()
+    return Recipe.read(os.fspath(recipe), inputs, out).run(options)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A recipe whose names are checked, and whose paths no longer start from its folder."""
+
+    path: str
+    inputs: tuple[str, ...]
+    out: str
+    steps: list[tuple[str, dict[str, Any]]]
+    options: dict[str, Any]
+
+    @classmethod
+    def read(cls, path: str, inputs: Inputs = (), out: Path | None = None) -> "Recipe":
+        document, folder = read_document(path), os.path.dirname(path)
+        with _naming(path):
+            _refuse_unknown(document, ["input", "output", "steps"], STAGE_JOB_OPTIONS)
+            named, own_out = document.pop("input", None), document.pop("output", None)
+            listed = named if isinstance(named, list) else [named]
+            inputs = as_paths(inputs) or tuple(_anchored(name, folder) for name in listed if name)
+            out = os.fspath(out or _anchored(own_out or "", folder))
+            if not (inputs and all(isinstance(name, str) for name in inputs)):
+                raise UsageError("`input` must name a file, or list several. Add `input: FILE`.")
+            if not out:
+                raise UsageError("There is no `output`. Add `output: FOLDER`, or use -o.")
+            entries = document.pop("steps", None)
+            if not (entries and isinstance(entries, list)):
+                raise UsageError("`steps` must be a list. Add items such as `- build-sft`.")
+        steps = []
+        for number, entry in enumerate(entries, 1):
+            with _naming(f"{path}, step {number}"):
+                steps.append(_read_step(entry, folder))
+        options = {field_key(name): value for name, value in document.items()}
+        return cls(path, inputs, out, steps, options)
+
+    def run(self, overrides: Mapping[str, Any]) -> Report:
+        conversions = [values for name, values in self.steps if name == CONVERT]
+        of_job = set(_names(JOB_OPTIONS))
+        options = {k: v for values in conversions for k, v in values.items() if k in of_job}
+        options |= self.options | dict(overrides)
+        StorageOptions.pick(options).apply()
+        made = [self._build(number, options) for number in range(1, len(self.steps) + 1)]
+        is_converted = self.steps[-1][0] == CONVERT
+        last = dict(made[-1][1]) if is_converted else {}
+        losses = [kind for values in conversions for kind in TargetOptions.pick(values).losses]
+        settings = {
+            **last,
+            "recipe": self.path,
+            "steps": [
+                {name: given} for (name, _), (_, given) in zip(self.steps, made, strict=True)
+            ],
+            "allow_loss": [*losses, *DamageOptions.pick(options).allow_loss],
+        }
+        stages = [steps for steps, _ in made]
+        return run_job(
+            "run",
+            self.inputs,
+            self.out,
+            stages,
+            target=last.get("to"),
+            settings=settings,
+            options=options,
+        )
+
+    def _build(self, number: int, options: Mapping[str, Any]) -> tuple[list[Step], dict[str, Any]]:
+        """A step's own steps, and its checked settings."""
+        name, values = self.steps[number - 1]
+        with _naming(f"{self.path}, step {number}"):
+            if name != CONVERT:
+                is_repeated = sum(other == name for other, _ in self.steps) > 1
+                folders = (os.getcwd(), _absolute(os.path.dirname(self.path)))
+                place = Place(f"{name} (step {number})" if is_repeated else name, folders)
+                stage = find_stage(name).of(values, place)
+                return stage.steps(), stage.given.values()
+            target = find_target(str(values["to"]))
+            values = {**options, "allow_loss": None, **values}
+            steps = conversion_steps(Context(target, True, self.inputs, self.out, values))
+            if number < len(self.steps) and any(step.splits for step in steps):
+                raise UsageError("Only the last step can split. Move `split` there.")
+            checked = {k: v for group in FEATURES for k, v in group.pick(values).values().items()}
+            given = {k: v for k, v in checked.items() if values.get(k) is not None}
+            return steps, {"to": target.name, **given}
+
+
+def _read_step(entry: Any, folder: str) -> tuple[str, dict[str, Any]]:
+    entry = {entry: None} if isinstance(entry, str) else entry
+    if not (isinstance(entry, dict) and len(entry) == 1):
+        raise UsageError(
+            "A step is one name, such as `- build-sft:`. Indent its parameters beyond it."
+        )
+    ((name, values),) = entry.items()
+    groups = CONVERT_OPTIONS if name == CONVERT else [find_stage(name, CONVERT).parameters]
+    if not isinstance(values, dict | None):
+        example = "to: messages" if name == CONVERT else "name: value"
+        raise UsageError(f"{name} takes names with values. Write them as `{{{example}}}`.")
+    values = {field_key(key): value for key, value in (values or {}).items()}
+    if name == CONVERT:
+        _refuse_unknown(values, ["to"], groups)
+        if not values.get("to"):
+            raise UsageError("convert needs a format. Add a line such as `to: messages`.")
+    for group in groups:
+        for key, (field, _) in group.declared().items():
+            if values.get(key):
+                values[key] = _with_paths(values[key], field.metadata["metavar"] or "", folder)
+    return name, values
+
+
+def _with_paths(value: Any, metavar: str, folder: str) -> Any:
+    if isinstance(value, list):
+        return [_with_paths(item, metavar, folder) for item in value]
+    if not (isinstance(value, str) and metavar.endswith(_PATHS)):
+        return value
+    path = _anchored(value, folder)
+    # What may also be a name, such as a tokenizer's, is a path only if there is something there.
+    is_path = "_OR_" not in metavar or next(store_for(path).walk(path), None)
+    return path if is_path else value
+
+
+def _anchored(path: Any, folder: str) -> str:
+    if not isinstance(path, str):
+        raise UsageError(f"A path must be text, not {path!r}. Put it in quotes.")
+    if not path or is_remote(path):
+        return path
+    return os.path.join(folder, os.path.expanduser(path.removeprefix("./")))
+
+
+def _absolute(folder: str) -> str:
+    return folder if is_remote(folder) else os.path.abspath(folder)
+
+
+def _names(groups: Iterable[type[Options]]) -> list[str]:
+    return [field_key(name) for group in groups for name in group.declared()]
+
+
+def _refuse_unknown(names: Iterable[str], own: list[str], groups: Iterable[type[Options]]) -> None:
+    known = [*own, *_names(groups)]
+    for name in names:
+        if field_key(name) not in known:
+            raise UsageError(f"Unknown key {name!r}. {nearest(field_key(name), known)}")
+
+
+@contextlib.contextmanager
+def _naming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{place}: {error}") from None
