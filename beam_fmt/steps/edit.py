@@ -8,6 +8,7 @@ from beam_fmt import editing
 from beam_fmt.batch import Batch, Step
 from beam_fmt.feature import Context, Feature
 from beam_fmt.formats import tool_tags
+from beam_fmt.formats.read_distilled import with_checked_tools
 from beam_fmt.options import option, split_commas
 from beam_fmt.outline import Task, changed
 from beam_fmt.problems import Problem, UsageError
@@ -135,4 +136,6 @@ class Edit(Step):
 
 
 def _untagged(record: Record) -> Record:
-    return tool_tags.untagged(record) if "tool-tags" in record.outline.traits else record
+    if "tool-tags" in record.outline.traits:
+        record = tool_tags.untagged(record)
+    return with_checked_tools(record)
