@@ -6,7 +6,7 @@ figures are the report's.
 
 from collections.abc import Iterable, Mapping
 
-from apache_beam.metrics import Metrics
+from apache_beam.metrics.metric import Metrics
 
 from beam_fmt.work.assembly import Findings, Staged
 from beam_fmt.work.pieces import Piece

@@ -4,11 +4,13 @@ import contextlib
 import logging
 from abc import abstractmethod
 from collections.abc import Sequence
+from typing import Self
 
 from beam_fmt.work.inputs import Block
 from beam_fmt.work.job import Job
 from beam_fmt.work.pool import Progress
 from pipelines.runners.options import RunnerOptions
+from pipelines.runners.quiet import leaving_logging_alone
 
 NEWS = logging.getLogger("beam_fmt.runners")
 """At INFO, what cannot wait for the end of the job. The command prints it."""
@@ -23,6 +25,10 @@ class Runner(contextlib.ExitStack):
     def __init__(self, options: RunnerOptions, beam_args: Sequence[str]) -> None:
         super().__init__()
         self.options, self.beam_args = options, list(beam_args)
+
+    def __enter__(self) -> Self:
+        self.enter_context(leaving_logging_alone())
+        return self
 
     @abstractmethod
     def check(self, paths: Sequence[str]) -> None:

@@ -3,7 +3,7 @@
 import argparse
 import difflib
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from apache_beam.options.pipeline_options import PipelineOptions
 
@@ -56,7 +56,7 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(add_help=False, allow_abbrev=False, conflict_handler="resolve")
         for group in PipelineOptions.__subclasses__():
             if group.__module__.startswith("apache_beam."):
-                group._add_argparse_args(self)
+                group._add_argparse_args(cast(Any, self))
 
     @property
     def names(self) -> list[str]:

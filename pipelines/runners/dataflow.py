@@ -23,7 +23,6 @@ from pipelines.runners.base import NEWS, Runner
 from pipelines.runners.beam_options import beam_options, check_beam_args
 from pipelines.runners.cluster import failing_in_one_line, refuse_local, wait_for
 from pipelines.runners.graph import empty_pipeline, pipeline_of
-from pipelines.runners.quiet import leaving_logging_alone
 from pipelines.runners.wheel import build_wheel
 
 _BUCKET_PATH = r"gs://[a-z0-9][-_a-z0-9.]+[a-z0-9]/.*"
@@ -34,7 +33,6 @@ class Dataflow(Runner):
 
     def check(self, paths: Sequence[str]) -> None:
         """Beam fills a gap by running gcloud or by making a bucket, so none may reach it."""
-        self.enter_context(leaving_logging_alone())
         check_beam_args(self.beam_args)
         options = self._settled(dry_run=True)
         cloud = options.view_as(GoogleCloudOptions)

@@ -1,10 +1,12 @@
 """On Apache Flink: a cluster, or else one inside Beam's job server on this machine."""
 
+import contextlib
 import functools
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +33,6 @@ from pipelines.runners.beam_options import beam_options, check_beam_args
 from pipelines.runners.cluster import failing_in_one_line, refuse_local, wait_for
 from pipelines.runners.graph import empty_pipeline, graph_size, pipeline_of
 from pipelines.runners.local import pool_size, run_in_pool
-from pipelines.runners.quiet import leaving_logging_alone
 
 _EMBEDDED_VERSION = "1.20"
 _RETRIES = 3
@@ -43,9 +44,9 @@ _ON_LOOPBACK = "".join(
 
 class Flink(Runner):
     def check(self, paths: Sequence[str]) -> None:
-        self.enter_context(leaving_logging_alone())
+        self.enter_context(_ignoring_lost_connections())
         check_beam_args(self.beam_args, self._java_options)
-        portable = self._settled.view_as(PortableOptions)
+        portable = self.settled.view_as(PortableOptions)
         if portable.environment_type is None:
             raise UsageError(
                 "Flink's workers need beam-fmt. Name an image with --worker-image, or a worker pool"
@@ -54,16 +55,16 @@ class Flink(Runner):
         if portable.environment_type == "DOCKER":
             refuse_local(paths, "Workers in Docker")
         self.is_remote = portable.environment_type != "LOOPBACK"
-        with empty_pipeline(self._settled):
+        with empty_pipeline(self.settled):
             pass
         if not self.options.dry_run:
             _ = self._endpoint
 
     def rehearse(self, job: Job) -> int:
-        return graph_size(job, self._settled)
+        return graph_size(job, self.settled)
 
     def run(self, job: Job, blocks: list[Block], progress: Progress) -> None:
-        options = self._settled
+        options = self.settled
         options.view_as(PortableOptions).job_endpoint = self._endpoint
         flink = options.view_as(FlinkRunnerOptions)
         workers = pool_size(self.options.workers, job, blocks)
@@ -76,7 +77,7 @@ class Flink(Runner):
                 run_in_pool(job, blocks, workers, progress, lambda: options)
 
     @functools.cached_property
-    def _settled(self) -> Any:
+    def settled(self) -> Any:
         options, image = self.options, self.options.worker_image
         given = beam_options(self.beam_args, "FlinkRunner", flink_master=options.flink_master)
         master = FlinkRunner.add_http_scheme(given.view_as(FlinkRunnerOptions).flink_master)
@@ -103,7 +104,7 @@ class Flink(Runner):
     @functools.cached_property
     def _endpoint(self) -> str | None:
         """Of the job server, which is started unless the user has one or needs none."""
-        options = self._settled
+        options = self.settled
         endpoint: str | None = options.view_as(PortableOptions).job_endpoint
         flink = options.view_as(FlinkRunnerOptions)
         if endpoint or (flink.flink_submit_uber_jar and flink.flink_master not in MAGIC_HOST_NAMES):
@@ -116,7 +117,7 @@ class Flink(Runner):
         server = _JobServer(options, self.enter_context(tempfile.TemporaryDirectory()))
         advice = "Name a jar of your Beam version with `-- --flink_job_server_jar=PATH`."
         with failing_in_one_line("Beam's Flink job server did not start", advice):
-            server.start()
+            server.start()  # type: ignore[no-untyped-call]
         self.callback(server.stop)
         return server.endpoint
 
@@ -144,11 +145,27 @@ def _overview(master: str) -> dict[str, Any]:
     return overview
 
 
+@contextlib.contextmanager
+def _ignoring_lost_connections() -> Iterator[None]:
+    """When Java ends, each of Beam's threads that was listening to it would print a traceback."""
+    former = threading.excepthook
+
+    def hook(failure: threading.ExceptHookArgs) -> None:
+        if not failure.exc_type.__module__.startswith("grpc"):
+            former(failure)
+
+    threading.excepthook = hook
+    try:
+        yield
+    finally:
+        threading.excepthook = former
+
+
 class _JobServer(FlinkJarJobServer):
     """Beam would stop its own only at exit, and would take over the interrupt signal."""
 
     def __init__(self, options: Any, folder: str) -> None:
-        super().__init__(options)
+        FlinkJarJobServer.__init__(self, options)
         self._settings = Path(folder)
         self.endpoint = ""
 
@@ -156,7 +173,7 @@ class _JobServer(FlinkJarJobServer):
         return tempfile.mkdtemp(dir=self._settings)
 
     def subprocess_cmd_and_endpoint(self) -> tuple[list[Any], str]:
-        command, self.endpoint = super().subprocess_cmd_and_endpoint()
+        command, self.endpoint = FlinkJarJobServer.subprocess_cmd_and_endpoint(self)
         if self._master_url in MAGIC_HOST_NAMES and "FLINK_CONF_DIR" not in os.environ:
             for name in ("config.yaml", "flink-conf.yaml"):
                 (self._settings / name).write_text(_ON_LOOPBACK)

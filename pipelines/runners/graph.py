@@ -11,7 +11,6 @@ from apache_beam.options.value_provider import RuntimeValueProvider
 
 from beam_fmt.problems import UsageError
 from beam_fmt.work.job import Job
-from pipelines.runners.quiet import leaving_logging_alone
 from transforms.blocks import ListBlocks, ProcessBlocks, WriteOutput
 
 
@@ -21,7 +20,6 @@ def empty_pipeline(options: Any) -> Iterator[Any]:
     storage, values = FileSystems._pipeline_options, RuntimeValueProvider.runtime_options
     experiments = RuntimeValueProvider.experiments
     with contextlib.ExitStack() as stack:
-        stack.enter_context(leaving_logging_alone())
         stack.callback(FileSystems.set_options, storage)
         stack.callback(setattr, RuntimeValueProvider, "runtime_options", values)
         stack.callback(setattr, RuntimeValueProvider, "experiments", experiments)

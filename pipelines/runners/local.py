@@ -13,7 +13,7 @@ from beam_fmt.work.job import Job
 from beam_fmt.work.passes import process_block
 from beam_fmt.work.pool import Progress, Session
 from pipelines.runners.base import Runner
-from pipelines.runners.quiet import import_beam
+from pipelines.runners.quiet import import_beam, leaving_logging_alone
 
 _WORTH_A_POOL = 4 * 2**20
 
@@ -87,6 +87,7 @@ def run_in_pool(
         raise
 
 
+@leaving_logging_alone()  # After an interrupt, this thread can outlast its runner.
 def _run(job: Job, workers: int, options: Callable[[], Any], session: Session) -> None:
     try:
         settled = options()

@@ -1,0 +1,139 @@
+"""Jobs on a real Flink give the bytes of a local run."""
+
+import json
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from cluster_tests.flink_cluster import QUICK_START, Cluster, make_job_server_jar, wait_until
+from cluster_tests.jobs import EXPECTED, JOBS, comparable, inputs, without_progress
+
+OUT = Path("out")
+
+
+@pytest.fixture(autouse=True)
+def _inputs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("in").mkdir()
+    for name, data in inputs().items():
+        Path(name).write_bytes(data)
+
+
+@pytest.fixture(scope="module")
+def on_flink():
+    jar = make_job_server_jar()
+
+    def options(*ours, beams=()):
+        java = [f"--job_server_jvm_property={flag}" for flag in QUICK_START]
+        return ["--runner", "flink", *ours, "--", f"--flink_job_server_jar={jar}", *java, *beams]
+
+    return options
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        cluster.start()
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def on_cluster(on_flink, cluster):
+    beams = [
+        *("--environment_type=EXTERNAL", f"--environment_config={cluster.pool}"),
+        # Only Java knows these two. The task managers have all the jars already.
+        *(f"--files_to_stage={make_job_server_jar()}", "--execution_retry_delay=2000"),
+    ]
+    return on_flink("--flink-master", cluster.master, beams=beams)
+
+
+def start(job, options=()):
+    command = ["beam-fmt", *JOBS[job], "-o", OUT, *options]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+
+
+def finish(process, status=0):
+    """What the command printed, but for its progress."""
+    _, printed = process.communicate(timeout=200)
+    assert process.returncode == status, printed
+    return without_progress(printed)
+
+
+def take_output():
+    files = {p.relative_to(OUT).as_posix(): p.read_bytes() for p in OUT.rglob("*") if p.is_file()}
+    shutil.rmtree(OUT)
+    return comparable(files)
+
+
+def has_finished_a_block():
+    return any(OUT.glob(".beam-fmt/*/pass-00/*.done"))
+
+
+def job_servers():
+    listed = subprocess.run(["ps", "-e", "-ww", "-o", "args"], capture_output=True, text=True)
+    return [line for line in listed.stdout.splitlines() if "--job-port" in line]
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_embedded_flink_writes_and_prints_the_same(job, on_flink):
+    summary, expected = finish(start(job)), take_output()
+    assert any(name.startswith(EXPECTED[job]) for name in expected)
+    assert finish(start(job, on_flink("--workers", "2"))) == summary
+    assert take_output() == expected
+    assert not job_servers()
+
+
+def test_an_option_that_neither_python_nor_java_knows_is_refused(on_flink):
+    printed = finish(start("errors", on_flink(beams=["--execution_retry_dlay=1"])), 2)
+    assert printed.endswith("Did you mean --execution_retry_delay?\n")
+    assert not OUT.exists()
+    assert not job_servers()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_command_leaves_no_java_and_no_report(stop, on_flink):
+    process = start("near", on_flink("--workers", "2"))
+    wait_until(has_finished_a_block)
+    process.send_signal(stop)
+    printed = finish(process, 130 if stop == signal.SIGINT else -stop)
+    assert "Traceback" not in printed, printed
+    wait_until(lambda: not job_servers(), 10)
+    assert not (OUT / "report.json").exists()
+
+
+@pytest.mark.parametrize("job", ["images", "ranking"])
+def test_workers_in_another_folder_write_the_same(job, cluster, on_cluster):
+    summary, expected = finish(start(job)), take_output()
+    assert finish(start(job, on_cluster)) == summary
+    assert take_output() == expected
+    vertices = cluster.ask(f"jobs/{cluster.last_job()['jid']}")["vertices"]
+    assert max(vertex["parallelism"] for vertex in vertices) == 2
+
+
+def test_an_error_on_a_worker_arrives_as_one_line(on_cluster):
+    process = start("errors", [*on_cluster, "--number_of_execution_retries=0"])
+    wait_until(lambda: any(OUT.glob(".beam-fmt/*/blocks.json")))
+    with open("in/more.jsonl", "a") as file:
+        file.write("{}\n")
+    (line,) = finish(process, 2).splitlines()
+    assert line.startswith("Error: in/more.jsonl changed during the run.")
+
+
+def test_a_killed_task_manager_changes_no_byte(cluster, on_cluster):
+    finish(start("near"))
+    expected = take_output()
+    process = start("near", on_cluster)
+    wait_until(has_finished_a_block)
+    cluster.task_managers[0].kill()
+    assert not (OUT / "report.json").exists()
+    cluster.add_task_manager()
+    finish(process)
+    assert take_output() == expected
+    job = cluster.last_job()
+    assert job["state"] == "FINISHED"
+    failures = cluster.ask(f"jobs/{job['jid']}/exceptions")["exceptionHistory"]["entries"]
+    assert failures, "the job never noticed the loss"
+    print(json.dumps([failure["stacktrace"].splitlines()[0] for failure in failures], indent=1))
