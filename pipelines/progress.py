@@ -25,7 +25,7 @@ class _Phase:
 
     def describe(self, now: float) -> str:
         amount = size(self.done) + (f" of {size(self.total)}" if self.total >= self.done else "")
-        if not self.done or now <= self.started or self.done == self.total:
+        if now <= self.started:
             return amount
         rate = self.done / (now - self.started)
         left = timedelta(seconds=round((self.total - self.done) / rate))
@@ -45,7 +45,7 @@ class PlainLines:
         phase = self._phases.setdefault(name, _Phase(now))
         phase.done += done
         phase.total += more
-        if done and now >= self._due:
+        if done and phase.done != phase.total and now >= self._due:
             self._due = now + _LINE_EVERY
             say(f"{name}: {phase.describe(now)}")
 

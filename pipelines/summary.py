@@ -3,7 +3,7 @@
 from typing import Any
 
 from beam_fmt.report.build import PAGE, Report
-from beam_fmt.report.words import clipped, many, size
+from beam_fmt.report.words import clipped, fate, many, size
 from beam_fmt.work.destination import Destination
 from beam_fmt.work.drops import FOLDERS
 from pipelines.terminal import OUTCOME_COLOURS, inert, say, say_error, styled
@@ -45,7 +45,7 @@ def _headline(report: Report) -> str:
         kinds = [f"in {len(kinds)} formats"]
     fates = [styled(f"{counts['kept']:,} kept", fg="green" if counts["kept"] else None)]
     fates += (
-        styled(f"{counts[name]:,} {name}", fg=OUTCOME_COLOURS[name])
+        styled(fate(counts[name], name), fg=OUTCOME_COLOURS[name])
         for name in FOLDERS
         if counts[name]
     )
@@ -55,7 +55,7 @@ def _headline(report: Report) -> str:
 
 def _print_problem(problem: dict[str, Any]) -> None:
     code = styled(problem["code"], fg=OUTCOME_COLOURS[problem["outcome"]], bold=True)
-    say(f"  {problem['rows']:,} {problem['outcome']}: {code}")
+    say(f"  {fate(problem['rows'], problem['outcome'])}: {code}")
     for example in problem["examples"][:1]:
         message = clipped(example["message"], _LONGEST_MESSAGE)
         if match := example.get("of"):

@@ -108,12 +108,22 @@ class _Adviser:
             return None
         if losses:
             reasons.append(f"This gives up what {target} has no place for: {', '.join(losses)}.")
+        if mode := self._images_mode(target):
+            values["images"] = mode
+            reasons.append("The media that the rows name come along.")
         if self._survey["damaged"]:
             losses.append(DAMAGED_INPUT)
             reasons.append("This gives up the rows that are lost to damage.")
         values |= {"allow_loss": ",".join(losses)} if losses else {}
         options = [*self._given, "--to", target, *_as_arguments(values), "-o", _unused("out")]
         return ["convert", *self._inputs, *options], " ".join(reasons)
+
+    def _images_mode(self, target: str) -> str | None:
+        """Relative paths would lead nowhere from the output. It helps only if the files are here."""
+        if not self._survey["media_beside_input"]:
+            return None
+        accepted = find_target(target).references
+        return "copy" if "path" in accepted else "inline" if "data" in accepted else None
 
     def _fails(self, fit: Fit) -> bool:
         """As a run would, by default."""

@@ -7,11 +7,13 @@ from beam_fmt.batch import Batch, Origin, Step, run_steps
 from beam_fmt.distill.checking import ShapeOptions
 from beam_fmt.feature import Context
 from beam_fmt.formats import find_target
+from beam_fmt.images import ImageOptions
 from beam_fmt.record import Record
 from beam_fmt.selection import Selection
 from beam_fmt.steps import EditOptions, ParseOptions, TargetOptions, Write
 
 READING = (ShapeOptions, ParseOptions)
+_FITTING = (EditOptions, TargetOptions, ImageOptions)
 
 
 def reading_steps(values: Mapping[str, Any]) -> list[Step]:
@@ -23,7 +25,7 @@ def reading_steps(values: Mapping[str, Any]) -> list[Step]:
 def fitting_steps(target: str, values: Mapping[str, Any]) -> list[Step]:
     """Records to records that the target holds. Nothing here opens a file that a row names."""
     context = Context(find_target(target), values=values)
-    steps = (s for each in (EditOptions, TargetOptions) for s in each.pick(values).steps(context))
+    steps = (s for each in _FITTING for s in each.pick(values).steps(context))
     return [step for step in steps if not isinstance(step, Selection)]
 
 

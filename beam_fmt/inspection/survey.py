@@ -1,8 +1,10 @@
 """What a sample says of the whole input, and what there is to say of one row."""
 
+import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Any
 
 from beam_fmt.api import plain_rows
@@ -29,7 +31,8 @@ from beam_fmt.work.drops import printable
 from beam_fmt.work.inputs import find_files
 
 _SHOWN = 3
-_TRIED_ON_EACH_TARGET = 150
+_PATHS_TRIED = 4
+_TRIED_ON_EACH_TARGET = 100
 _LONGEST_OF_ONE_ROW = 4000
 
 
@@ -59,6 +62,7 @@ def survey(inputs: tuple[str, ...], to: str | None, values: Mapping[str, Any]) -
         "exact": is_exact,
         "sound": round(sum(weight for _, weight in seen.sound)),
         **{topic: dict(rounded(weights)) for topic, weights in seen.counts.items()},
+        "media_beside_input": seen.media_is_beside(),
         "columns": seen.columns.described(),
         "problems": seen.problems(),
         "damaged": sample.damaged,
@@ -83,6 +87,7 @@ class _Seen:
         self._reading = reading_steps(values)
         self._problems: dict[tuple[str, str], dict[str, Any]] = {}
         self._kinds: dict[tuple[str, str], list[tuple[Record, dict[str, Any]]]] = {}
+        self._paths: list[str] = []
         self.rows = 0
         self.columns = Columns()
         self.sound: Weighted = []
@@ -106,6 +111,12 @@ class _Seen:
                 shapes if topic == "shapes" else tally.counts.get(topic, {})
             ).items():
                 counts[name] += rows * weight
+        references = (item.reference for record in sound.items for item in record.media)
+        relative = (
+            r for r in references if isinstance(r, str) and re.match(r"(?!\.\./)[^:/][^:]*$", r)
+        )
+        folder = os.path.dirname(portion.file)
+        self._paths += [os.path.join(folder, path) for path in islice(relative, _PATHS_TRIED)]
         held = set(fitted.positions)
         if self._to:
             fitted = run_steps(fitting_steps(self._to, {}), parsed)
@@ -133,6 +144,10 @@ class _Seen:
         return sorted(
             self._problems.values(), key=lambda each: (each["outcome"] != "rejected", -each["rows"])
         )
+
+    def media_is_beside(self) -> bool:
+        """Whether most relative references lead to a file, which is not opened."""
+        return 2 * sum(map(os.path.isfile, self._paths)) > len(self._paths)
 
     def shown(self) -> list[tuple[Record, dict[str, Any]]]:
         """One of each kind, before a second of any."""

@@ -1,5 +1,7 @@
 """What the report shows of the rows themselves, gathered from a thinning sample of them."""
 
+from operator import attrgetter
+
 from beam_fmt.batch import Batch, Step
 from beam_fmt.feature import Context, Feature
 from beam_fmt.record import Media, Record
@@ -39,9 +41,11 @@ class Collect(Step):
             batch.tally.count(CHARACTERS, bound, bounds.count(bound) * stride)
         if stride > 1:
             batch.tally.count(UNMEASURED, "rows", len(batch.items) - len(picked))
-        if block < _BLOCKS_SHOWN:
-            for record, position in zip(picked, batch.positions[start::stride], strict=True):
-                _show(record, position, batch, with_images=block.bit_count() <= 1)
+        is_opening = line < _LINES_AT_A_STRIDE or len(batch.items) < _LONGEST_STRIDE
+        if block < _BLOCKS_SHOWN and is_opening:
+            outlines = list(map(attrgetter("outline"), batch.items))
+            for index in sorted({*map(outlines.index, set(outlines)), len(outlines) // 2}):
+                _show(batch, index, decodes_inline=block.bit_count() <= 1)
         return batch
 
 
@@ -54,10 +58,12 @@ def _length(record: Record) -> int:
     return length
 
 
-def _show(record: Record, position: int, batch: Batch, *, with_images: bool) -> None:
-    kind = kind_of(record.outline)
-    topic = f"{CONVERSATION}{kind}:{record.source}"
-    if not batch.tally.wants(topic, position) or (kind == "images" and not with_images):
+def _show(batch: Batch, index: int, *, decodes_inline: bool) -> None:
+    """An inline image costs a run next to nothing, so few blocks may spend time on shrinking one."""
+    record, position = batch.items[index], batch.positions[index]
+    topic = f"{CONVERSATION}{kind_of(record.outline)}:{record.source}"
+    is_inline = any(item.reference[:5] == "data:" for item in record.media)
+    if not batch.tally.wants(topic, position) or (is_inline and not decodes_inline):
         return
     allowance = iter(range(_THUMBNAILS_TO_A_ROW))
 

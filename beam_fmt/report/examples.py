@@ -75,9 +75,16 @@ class Examples:
         return [shown | self._at(position) for position, shown in chosen]
 
     def _sampled_by_kind_and_format(self) -> Iterator[list[tuple[str, tuple[int, Transcript]]]]:
+        """Without the rows that the page also shows as having been dropped at a later step."""
+        lost = (samples for t, samples in self._samples.items() if t.partition(":")[0] in FOLDERS)
+        dropped = {position for samples in lost for position, _ in samples}
         for topic, samples in sorted(self._samples.items()):
             if topic.startswith(CONVERSATION):
-                yield [(topic.rpartition(":")[0], sample) for sample in samples]
+                yield [
+                    (topic.rpartition(":")[0], sample)
+                    for sample in samples
+                    if sample[0] not in dropped
+                ]
 
     def first_written(self) -> list[Transcript]:
         rows = first_rows(self._job, self._findings.pieces, _FIRST_ROWS)

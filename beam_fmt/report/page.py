@@ -1,6 +1,8 @@
 """report.html: one file with no script and no link to anything outside it."""
 
 import functools
+import os
+import re
 from importlib import resources
 from typing import TYPE_CHECKING, Any
 
@@ -44,6 +46,7 @@ def render_page(job: Job, findings: Findings, report: dict[str, Any]) -> bytes:
     page = _template().render(
         report=report,
         folders=FOLDERS,
+        root=_shared_folder(list(report["by_file"])),
         problems=problems,
         files=files[:_MOST_FILES],
         turns=histogram(by_number(findings.ledger.tally, "turns"), _TURNS_ONE_BY_ONE),
@@ -52,6 +55,12 @@ def render_page(job: Job, findings: Findings, report: dict[str, Any]) -> bytes:
         settings=words.clipped(settings, _LONGEST_SETTINGS),
     )
     return page.encode()
+
+
+def _shared_folder(files: list[str]) -> str:
+    """Said once, so that each position stays short."""
+    shared = os.path.commonprefix([file.partition("!")[0] for file in files])
+    return shared[: shared.rfind("/") + 1]
 
 
 def _explanation(code: str) -> list[str]:
@@ -65,17 +74,21 @@ def _template() -> "Template":
 
     def finalize(value: Any) -> Any:
         """Escaping handles markup. This handles control characters, in all that is printed."""
-        return words.inert(value, keep="\n\t") if type(value) is str else value
+        return (
+            words.inert(value.replace("\r\n", "\n"), keep="\n\t") if type(value) is str else value
+        )
 
     environment = Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, optimized=False, finalize=finalize
     )
     environment.filters |= {
         "n": "{:,}".format,
+        "fate": words.fate,
         "many": words.many,
         "share": words.share,
         "size": words.size,
         "clipped": words.clipped,
+        "unindented": lambda text: re.sub(r"\r?\n\s*", " ", text),
     }
     folder = resources.files(__package__)
     environment.globals["style"] = (folder / "page.css").read_text("utf-8")

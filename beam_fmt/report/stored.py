@@ -54,8 +54,9 @@ def written_keys(job: Job, pieces: Iterable[Piece], key: str) -> Counter[int] | 
     """The rows that were written, by their value of a stored key. None if it was not kept."""
     rows: Counter[int] = Counter()
     for piece in pieces:
-        values = load_index(job, piece).get(key) if piece.index else None
-        if values is None:
+        try:
+            values = load_index(job, piece, key)[key]
+        except KeyError:
             return None
         distinct, counts = np.unique(values, return_counts=True)
         rows.update(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))

@@ -12,7 +12,7 @@ from beam_fmt.report.words import clipped, many
 Transcript = dict[str, Any]
 Thumbnailer = Callable[[Media], str | None]
 
-_LONGEST_TEXT, _LONGEST_NAME = 600, 80
+_LONGEST_TEXT, _LONGEST_NAME = 360, 80
 _FIRST_TURNS, _LAST_TURNS = 6, 2
 _MOST_ITEMS = 4
 _MOST_FIELDS = 12

@@ -19,6 +19,11 @@ def many(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def fate(count: int, outcome: str) -> str:
+    is_noun = outcome in ("duplicates", "warning")
+    return many(count, outcome.removesuffix("s")) if is_noun else f"{count:,} {outcome}"
+
+
 def share(part: float, whole: float) -> str:
     """A percentage that reads 0% only for none, and 100% only for all."""
     if part <= 0 or part >= whole:

@@ -86,12 +86,10 @@ class CountTokens(Step):
 
     def notes(self, tally: Tally) -> Iterable[str]:
         traits = tally.counts.get("traits", {})
-        for trait in self._ignored:
-            if rows := traits.get(trait):
-                yield (
-                    f"The chat template has no place for the {trait} in {many(rows, 'row')}, so"
-                    " the token counts leave that out, as training would."
-                )
+        if left_out := [
+            f"the {t} of {many(traits[t], 'row')}" for t in self._ignored if t in traits
+        ]:
+            yield f"The chat template leaves out {' and '.join(left_out)}, and so do the counts."
         if any(kind in traits for kind in _MEDIA):
             yield "Token counts cover text only. Leave room for images and other media."
 
