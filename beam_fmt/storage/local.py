@@ -1,6 +1,7 @@
 """Files on this machine, or on a mount that all workers share."""
 
 import contextlib
+import errno
 import fcntl
 import glob
 import os
@@ -13,6 +14,7 @@ from typing import BinaryIO, TypeVar
 from beam_fmt.storage.base import Busy, FileInfo, Store
 
 T = TypeVar("T")
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def _making_folder(path: str, make: Callable[[], T]) -> T:
@@ -32,7 +34,7 @@ def _attempt(path: str, beside: str) -> Iterator[str]:
         yield temporary
         _making_folder(path, lambda: os.replace(temporary, path))
     except OSError as error:
-        if error.errno and error.filename in (None, temporary):
+        if error.errno in _NO_ROOM or error.filename == temporary:
             raise OSError(error.errno, error.strerror, path) from None
         raise
     finally:

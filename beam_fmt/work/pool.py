@@ -25,12 +25,18 @@ _task = threading.local()
 _REPORT_EVERY = 2 * 2**20
 _TIME_TO_STOP = 2.0
 """Seconds for a task in this process to notice that the run is over."""
+_WORKER_DIED = (
+    "A worker process was killed, perhaps for lack of memory. Run the same command again to resume,"
+    " with fewer --workers if it happens again."
+)
 _WORKER_ENVIRONMENT = {
     # Each worker is one core's worth of work, so libraries should start no threads of their own.
     "OPENBLAS_NUM_THREADS": "1",
     # Keeps freed batches in the heap. Handing them back costs a page fault for every 4 KB reused.
     "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
     "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
+    # A tokenizer or a large group is no leak, and loky would warn and replace the worker.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
 }
 
 
@@ -133,6 +139,20 @@ class Session:
             self._executor.submit(int)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        workers, results = list(self._executor._processes.values()), self._executor._result_queue
+        threading.Thread(target=self._watch, args=(workers, results), daemon=True).start()
+
+    def _watch(self, workers: list[Any], results: Any) -> None:
+        """If a worker dies halfway through sending a result, loky waits for the rest for ever."""
+        from multiprocessing.connection import wait
+
+        wait([worker.sentinel for worker in workers])
+        time.sleep(1)  # In every other case, loky has closed the queue by then.
+        if not results._writer.closed:
+            self._fail(UsageError(_WORKER_DIED))
+            for worker in workers:
+                worker.terminate()
+            results._writer.close()
 
     def start_early(self, key: Hashable, function: Callable[..., Any], *arguments: Any) -> None:
         """Lets the pool work while this process is still importing Beam."""
@@ -182,10 +202,7 @@ class Session:
         from loky.process_executor import TerminatedWorkerError
 
         if isinstance(error, TerminatedWorkerError):
-            error = UsageError(
-                "A worker process was killed, perhaps for lack of memory. Run the same command"
-                " again to resume, with fewer --workers if it happens again."
-            )
+            error = UsageError(_WORKER_DIED)
         elif isinstance(error, MemoryError):
             error = UsageError("Out of memory. Run again with fewer --workers to resume.")
         self.error = self.error or error
