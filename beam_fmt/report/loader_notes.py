@@ -16,6 +16,7 @@ from beam_fmt.work.job import Job
 
 _PARQUET = "--container parquet"
 _TURNS = frozenset({"messages", "prompt", "completion", "chosen", "rejected"})
+_TEXTS = frozenset({"output", "response", "chosen", "rejected", "rejected_response"})
 _READ_BY_VERL = frozenset({"data_source", "reward_model", "extra_info"})
 _MOST_NAMES = 5
 
@@ -34,11 +35,15 @@ def _on_values(job: Job, schema: Schema, declared: Schema) -> Iterator[str]:
     huge = schema.where(lambda field: "huge" in field.kinds)
     # Text beside lists of parts is some formats' own way, and the card holds it.
     mixed = [name for name in schema.clashes() if name not in huge and not _is_content(name)]
+    dates = declared.where(lambda field: field.is_dates)
+    if trainer_of(job):
+        # It may not see the card, and cannot train on a timestamp.
+        dates += _within(_TEXTS - {*dates}, schema.where(lambda field: field.is_dates))
     is_rewritten = job.output.container == "json" or json_fields(declared)
     for names, fault in (
         (huge, "cannot hold the very large or long numbers in"),
         (mixed, "fail on, or change, the mixed types in"),
-        (declared.where(lambda field: field.is_dates), "turn into timestamps the dates in"),
+        (dates, "turn into timestamps the dates in"),
         (long_fractions(schema) if is_rewritten else [], "round to ten places the fractions in"),
     ):
         if names:
