@@ -1,5 +1,6 @@
 """Finding the final answer in a worked solution."""
 
+import functools
 import re
 
 from beam_fmt.distill.texts import between
@@ -7,7 +8,7 @@ from beam_fmt.distill.texts import between
 SOLUTION = ("<|begin_of_solution|>", "<|end_of_solution|>")
 _REASONING_ENDS = ("<|end_of_thought|>", "</think>", "</thinking>")
 
-_BOXED = re.compile(r"\\boxed\{", re.IGNORECASE)
+_BOXED = re.compile(r"\\boxed\{([^{}\\]*+)(\})?", re.IGNORECASE)
 _BRACE = re.compile(r"\\.|[{}]")
 # A hyphen that touches a number is its sign, and a full stop before a digit ends no sentence.
 _STATED = re.compile(
@@ -27,7 +28,7 @@ _IN_THOUSANDS = re.compile(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 
 def final_answer(text: str, reasoning_end: str | None = None) -> str:
     """Empty if there is none. What follows the reasoning counts for more than the reasoning."""
-    solution = _solution(text, reasoning_end)
+    solution = _solution(text, reasoning_end) if reasoning_end or "<" in text else text
     return (
         _marked(solution)
         or (solution is not text and _marked(text))
@@ -36,6 +37,7 @@ def final_answer(text: str, reasoning_end: str | None = None) -> str:
     )
 
 
+@functools.lru_cache(256)
 def normalised(answer: str) -> str:
     answer = "".join(answer.lower().split()).replace("\u2212", "-").replace("-$", "-")
     answer = answer.rstrip(".$,").lstrip("$")
@@ -44,8 +46,6 @@ def normalised(answer: str) -> str:
 
 
 def _solution(text: str, reasoning_end: str | None) -> str:
-    if "<" not in text and not reasoning_end:
-        return text
     if section := between(text, *SOLUTION) or between(text, "<answer>", "</answer>"):
         return section
     for end in filter(None, (reasoning_end, *_REASONING_ENDS)):
@@ -64,19 +64,21 @@ def _marked(text: str) -> str:
 
 
 def _boxed(text: str) -> str:
-    end = 0
-    while opening := _BOXED.search(text, end):
-        depth = 1
-        for brace in _BRACE.finditer(text, opening.end()):
-            depth += (brace[0] == "{") - (brace[0] == "}")
-            if not depth:
-                break
-        else:
-            return ""
-        if inside := text[opening.end() : brace.start()].strip():
+    end = text.find("\\")
+    while end >= 0 and (box := _BOXED.search(text, end)):
+        end = box.end(1) if box[2] else _closing_brace(text, box.end(1))
+        if end >= 0 and (inside := text[box.start(1) : end].strip()):
             return inside
-        end = brace.end()
     return ""
+
+
+def _closing_brace(text: str, start: int) -> int:
+    depth = 1
+    for brace in _BRACE.finditer(text, start):
+        depth += (brace[0] == "{") - (brace[0] == "}")
+        if not depth:
+            return brace.start()
+    return -1
 
 
 def _last_number(text: str) -> str:

@@ -1,11 +1,17 @@
 """Checking rows against EasyDistill's shapes."""
 
+import functools
+from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
+from operator import attrgetter, itemgetter
+from types import NoneType
 
 from beam_fmt.batch import Batch, Step
+from beam_fmt.decoding import LazyTurn
 from beam_fmt.distill.faults import InvalidShape
 from beam_fmt.distill.shape import Shape
-from beam_fmt.distill.shapes import SHAPES, TASKS, recognise, shape_of
+from beam_fmt.distill.shapes import SHAPES, TASKS, Verdict, recognise, shape_of, shapes_with
 from beam_fmt.feature import Context, Feature
 from beam_fmt.formats.turns import thawed
 from beam_fmt.jsontext import Row
@@ -16,6 +22,8 @@ from beam_fmt.steps import ParseOptions
 from beam_fmt.tally import Tally
 
 NO_SHAPE = "none"
+
+_ROLE, _CONTENT, _FIRST = attrgetter("role"), attrgetter("content"), itemgetter(0)
 
 
 def _key_option(name: str) -> str | None:
@@ -60,7 +68,7 @@ class ShapeOptions(Feature):
         is_foreign = parsing.map or parsing.role or parsing.from_ not in (None, "easydistill")
         if self.shape == NO_SHAPE or (not self.shape and (context.writes_data or is_foreign)):
             return steps
-        settles = not context.writes_data and context.target.name == "messages"
+        settles = not (context.writes_data or context.has_target)
         return [*steps, CheckShapes(self.shape, settles, asks_answer=not parsing.answer_as)]
 
 
@@ -105,28 +113,29 @@ class CheckShapes(Step):
         return True
 
     def __call__(self, batch: Batch) -> Batch:
-        found = [self._verdict(row) for row in batch.items]
-        batch.tally.count_each("shapes", (shape.name for shape, _ in found if shape))
-        faults: dict[int, Problem] = {
-            at: InvalidShape(f"as {shape.name}: {fault}")
-            for at, (shape, fault) in enumerate(found)
-            if shape and fault
-        }
-        batch = batch.drop(faults)
-        if not self.settles:
+        rows: list[Row] = batch.items
+        if self.shape:
+            found = [_as_named(SHAPES[self.shape], _decoded(row)) for row in rows]
+        else:
+            kinds = set(map(type, chain.from_iterable(map(dict.values, rows))))
+            if NoneType not in kinds and not any(map(shapes_with, set(map(tuple, rows)))):
+                return batch
+            found = list(map(_recognise_lazily if list in kinds else recognise, rows))
+        verdicts = Counter(found)
+        for (shape, _), count in verdicts.items():
+            if shape:
+                batch.tally.count("shapes", shape.name, count)
+        if any(fault for _, fault in verdicts):
+            faults: dict[int, Problem] = {
+                at: InvalidShape(f"as {shape.name}: {fault}")
+                for at, (shape, fault) in enumerate(found)
+                if shape and fault
+            }
+            batch, found = batch.drop(faults), [verdict for verdict in found if not verdict[1]]
+        ending = {shape for shape, _ in verdicts if self.settles and shape and self._ends(shape)}
+        if not ending:
             return batch
-        shapes = (shape for shape, fault in found if not fault)
-        ended = {at for at, shape in enumerate(shapes) if shape and self._ends(shape)}
-        return batch.settle(ended) if ended else batch
-
-    def _verdict(self, row: Row) -> tuple[Shape | None, str | None]:
-        row = {key: thawed(value) for key, value in row.items()}
-        if self.shape is None:
-            return recognise(row)
-        fault = SHAPES[self.shape].fault(row)
-        if fault and (other := shape_of(row)) not in (None, self.shape):
-            fault += f"; the row is {other}"
-        return SHAPES[self.shape], fault
+        return batch.settle({at for at, (shape, _) in enumerate(found) if shape in ending})
 
     def _ends(self, shape: Shape) -> bool:
         return bool(shape.first) or (shape.name == "problem-answer" and self.asks_answer)
@@ -139,3 +148,38 @@ class CheckShapes(Step):
         for name, _ in shapes if self.settles else ():
             if SHAPES[name].first:
                 yield f"{SHAPES[name].not_trainable()}."
+
+
+def _as_named(shape: Shape, row: Row) -> Verdict:
+    fault = shape.fault(row)
+    if fault and (other := shape_of(row)) not in (None, shape.name):
+        fault += f"; the row is {other}"
+    return shape, fault
+
+
+def _decoded(row: Row) -> Row:
+    return {key: thawed(value) for key, value in row.items()}
+
+
+def _recognise_lazily(row: Row) -> Verdict:
+    """What the turns of a plain chat say has no bearing on its shape, so they stay undecoded."""
+    turns = row.get("messages")
+    if not (type(turns) is list and set(map(type, turns)) == {LazyTurn}):
+        return recognise(row, _decoded)
+    if bytes(map(_FIRST, map(memoryview, map(_CONTENT, turns)))).strip(b'"'):
+        return recognise(row, _decoded)
+    roles = tuple(map(_ROLE, turns))
+    if "metadata" in row or "label" in row or None in row.values():
+        return recognise({**row, "messages": _chat(roles)})
+    return _bare_chat(tuple(row), roles, type(row.get("id", "")))
+
+
+def _chat(roles: tuple[str, ...]) -> list[Row]:
+    return [{"role": role, "content": "…"} for role in roles]
+
+
+@functools.lru_cache(1024)
+def _bare_chat(keys: tuple[str, ...], roles: tuple[str, ...], kind_of_id: type) -> Verdict:
+    """With no metadata, only these can tell one chat's shape from another's."""
+    row: Row = {**dict.fromkeys(keys, ""), "messages": _chat(roles)}
+    return recognise(row) if kind_of_id in (str, int) else (None, None)

@@ -74,7 +74,10 @@ _MESSAGE = "{role, content} messages from system, user, assistant or tool"
 TEXT = Kind("text that is not empty", is_text)
 ANY_TEXT = Kind("text", lambda value: type(value) is str)
 PARTS = list_of("a list of text and image_url parts", _is_part)
-PROMPT = Kind("text that is not empty, or a list of parts", lambda v: is_text(v) or PARTS.holds(v))
+PROMPT = Kind(
+    "text that is not empty, or a list of parts",
+    lambda value: value if type(value) is str else PARTS.holds(value),
+)
 ANSWER = Kind("text or a number", lambda value: is_text(value) or is_number(value))
 ID = Kind("text or an integer", lambda value: type(value) in (str, int))
 COUNT = integer_from(0)

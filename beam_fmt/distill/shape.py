@@ -48,22 +48,29 @@ class Shape:
         return any(key in row for key in self.proof)
 
     @cached_property
-    def fields(self) -> list[tuple[list[str], Kind, bool]]:
-        """Each field's key and fallbacks, its kind, and whether it is required."""
-        declared = {**self.required, "id": ID, **self.optional}
-        return [(keys.split("|"), kind, keys in self.required) for keys, kind in declared.items()]
+    def _required(self) -> list[tuple[list[str], Kind]]:
+        return [(keys.split("|"), kind) for keys, kind in self.required.items()]
+
+    @cached_property
+    def _optional(self) -> list[tuple[str, str, Kind]]:
+        declared = {"id": ID, **self.optional}
+        return [(path.partition(".")[0], path, kind) for path, kind in declared.items()]
 
     def fault(self, row: Row) -> str | None:
         """The first thing that keeps the row from being a sound one of this shape."""
-        for keys, kind, is_required in self.fields:
-            key, value = keys[0], row.get(keys[0])
-            if not value and (is_required or "." in key):
-                key, value = _fall_back(row, keys)
+        for keys, kind in self._required:
+            if (value := row.get(keys[0])) and kind.holds(value):
+                continue
+            key, value = _fall_back(row, keys)
             if value is None:
-                if is_required:
-                    return f"{' or '.join(f'`{name}`' for name in keys)} is missing"
-            elif not kind.holds(value):
+                return f"{' or '.join(f'`{name}`' for name in keys)} is missing"
+            if not kind.holds(value):
                 return f"`{key}` must be {kind.words}, not {shown(value)}"
+        for key, path, kind in self._optional:
+            if key in row:
+                value = row[key] if key == path else look_up(row, path)
+                if value is not None and not kind.holds(value):
+                    return f"`{path}` must be {kind.words}, not {shown(value)}"
         return self.rule(row) if self.rule else None
 
     def not_trainable(self) -> NotTrainable:

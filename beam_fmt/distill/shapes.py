@@ -1,12 +1,14 @@
 """The shapes of EasyDistill's rows. Keys pile up from stage to stage, so the latest comes first."""
 
 import functools
-from collections.abc import Set
+from collections.abc import Callable, Set
 
 from beam_fmt.distill import kinds as k
 from beam_fmt.distill import vocabulary as v
 from beam_fmt.distill.shape import Shape, look_up, shown
 from beam_fmt.jsontext import Row
+
+Verdict = tuple[Shape | None, str | None]
 
 TASKS = ("instruction", "problem")
 _LISTS = ("messages", "conversations", "conversation", "contents")
@@ -249,16 +251,22 @@ def shapes_for(keys: Set[str]) -> list[Shape]:
 
 
 @functools.lru_cache(4096)
-def _shapes_for(keys: tuple[str, ...]) -> list[Shape]:
+def shapes_with(keys: tuple[str, ...]) -> list[Shape]:
     return shapes_for(set(keys))
 
 
-def recognise(row: Row) -> tuple[Shape | None, str | None]:
-    """The row's shape, if it has one, and what is wrong with it as a row of that shape."""
+def recognise(row: Row, decode: Callable[[Row], Row] | None = None) -> Verdict:
+    """The row's shape, if it has one, and what is wrong with it as a row of that shape.
+
+    `decode` is for a row with undecoded parts, and is called only if its keys suit some shape.
+    """
     if None in row.values():
         # A table pads its rows with nulls. Only a null score says something: a judge was asked.
         row = {key: value for key, value in row.items() if value is not None or key in v.METRICS}
-    for shape in _shapes_for(tuple(row)):
+    shapes = shapes_with(tuple(row))
+    if shapes and decode:
+        row = decode(row)
+    for shape in shapes:
         if shape.when is None or shape.when(row):
             fault = shape.fault(row)
             if fault is None or shape.is_proved(row):

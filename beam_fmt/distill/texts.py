@@ -55,6 +55,8 @@ def as_content(value: Any, key: str) -> Content:
 
 
 def as_text(value: Any, key: str) -> str:
+    if type(value) is str:
+        return value
     content = as_content(value, key)
     if not isinstance(content, str) and any(part["type"] != "text" for part in content):
         raise UnusableRow(f"`{key}` holds an image, where only text has room")

@@ -1,6 +1,7 @@
 """Rows that only EasyDistill has."""
 
 from collections.abc import Set
+from functools import partial
 from typing import Any
 
 from beam_fmt.distill.shape import Shape
@@ -15,7 +16,7 @@ from beam_fmt.outline import changed
 from beam_fmt.record import ASSISTANT, USER, Record, Turn
 
 _SOURCE = "easydistill"
-_FALLBACKS = (("instruction", "problem"), ("response", "output"))
+_FALLBACKS = (("instruction", "problem"), ("response", "output", "answer"))
 
 
 def distilled_reader(keys: Set[str]) -> Reader | None:
@@ -32,7 +33,8 @@ def distilled_reader(keys: Set[str]) -> Reader | None:
     if shape.name in _READERS:
         return _READERS[shape.name]
     is_plain = keys.isdisjoint(("messages", "conversations", "query", "history"))
-    return _read_falling_back if is_plain and any(keys >= set(k) for k in _FALLBACKS) else None
+    has_rivals = any(len(keys & set(group)) > 1 for group in _FALLBACKS)
+    return partial(_read_falling_back, shape) if is_plain and has_rivals else None
 
 
 def _refusing(shape: Shape) -> Reader:
@@ -48,12 +50,15 @@ def _read_flat(row: Row, reading: Reading) -> Record:
     return read_flat.flat_reader(row.keys(), reading)(row, reading)
 
 
-def _read_falling_back(row: Row, reading: Reading) -> Record:
+def _read_falling_back(shape: Shape, row: Row, reading: Reading) -> Record:
     """A blank key does not hide the one that stands in for it."""
     for keys in _FALLBACKS:
         if any(row.get(key) for key in keys):
             row = {key: value for key, value in row.items() if key not in keys or value != ""}
-    return _read_flat(row, reading)
+    # Beside a teacher's `response`, an `output` is what the seed came with.
+    is_seed_output = "response" in row and shape.is_proved(row)
+    keys_read = row.keys() - {"output"} if is_seed_output else row.keys()
+    return read_flat.flat_reader(keys_read, reading)(row, reading)
 
 
 def _read_trajectory(row: Row, reading: Reading) -> Record:

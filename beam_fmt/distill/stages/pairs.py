@@ -14,6 +14,7 @@ from beam_fmt.distill.faults import (
     TiedPair,
     UnusableRow,
 )
+from beam_fmt.distill.kinds import is_number
 from beam_fmt.distill.scores import as_number
 from beam_fmt.distill.shape import shown
 from beam_fmt.distill.stage import Amount, Key, Positive, Stage, many
@@ -88,19 +89,23 @@ class ScoreCot(Stage[ScoreParameters]):
             ) from None
 
     def __call__(self, batch: Batch) -> Batch:
-        key = self.given.answer_key
+        given, answer_in = self.given, self._answer
+        key, start, end = given.answer_key, given.reasoning_tag_start, given.reasoning_tag_end
 
         def score(row: Row) -> Row:
-            texts = [as_text(each, "candidates") for each in list_under(self, row, "candidates")]
             value = row.get(key)
             # The number 0 is an answer like any other.
-            is_given = value or type(value) in (int, float)
-            reference = self._answer(as_text(value, key)) if is_given else ""
+            reference = answer_in(as_text(value, key)) if value or is_number(value) else ""
+            scores, flags = [], []
+            for candidate in list_under(self, row, "candidates"):
+                text = candidate if type(candidate) is str else as_text(candidate, "candidates")
+                is_right = reference != "" and answer_in(text) == reference
+                reasoning = between(text, start, end) if is_right and start and end else ""
+                scores.append(is_right / (1 + given.alpha * len(reasoning or text)))
+                flags.append(is_right)
             if not reference:
                 batch.warn(NoReferenceAnswer(f"`{key}` is blank or missing"))
-            right = [bool(reference) and self._answer(text) == reference for text in texts]
-            scores = [self._reward(t) if r else 0.0 for t, r in zip(texts, right, strict=True)]
-            return {**row, "candidate_scores": scores, "candidate_correctness": right}
+            return {**row, "candidate_scores": scores, "candidate_correctness": flags}
 
         return batch.map(score)
 
@@ -110,11 +115,6 @@ class ScoreCot(Stage[ScoreParameters]):
         else:
             answer = final_answer(text, self.given.reasoning_tag_end)
         return normalised(answer) if self.given.normalize_answer else answer
-
-    def _reward(self, text: str) -> float:
-        start, end = self.given.reasoning_tag_start, self.given.reasoning_tag_end
-        reasoning = between(text, start, end) if start and end else ""
-        return 1 / (1 + self.given.alpha * len(reasoning or text))
 
 
 class Pairing(Options):
