@@ -1,14 +1,16 @@
 """From the options of merging to its steps."""
 
+import dataclasses
 from collections.abc import Iterator
 
 from beam_fmt.batch import Step
 from beam_fmt.containers import ReadOptions
 from beam_fmt.feature import Context
+from beam_fmt.images import ImageOptions
 from beam_fmt.merge import DedupeOptions, MergeOptions
-from beam_fmt.merge.comparing import Comparison
+from beam_fmt.merge.comparing import PROMPT, Comparison
 from beam_fmt.merge.contamination import Decontaminate
-from beam_fmt.merge.exact import ExactDuplicates, Exclude
+from beam_fmt.merge.exact import ExactDuplicates, Exclude, OnlyColumn
 from beam_fmt.merge.mixing import Sample, Shuffle
 from beam_fmt.merge.near import NearDuplicates
 from beam_fmt.merge.splitting import Split
@@ -61,9 +63,14 @@ def _decontaminating(options: MergeOptions, context: Context) -> Step:
 
 
 def _excluding(options: MergeOptions, context: Context) -> Step:
+    comparison = dataclasses.replace(_comparison(options), topic="not-looked-up")
+    if comparison.on and comparison.on != PROMPT:
+        return Exclude(comparison, options.exclude, [OnlyColumn(comparison.on)], [])
     values, target = context.values, TargetOptions.pick(context.values)
     changes = [EditOptions.pick(values).steps(context)]
     if target.losses or target.reasoning == "drop" or context.target.reasoning == "drop":
         changes.append([Validate(context.target.name, target, warn=False)])
-    parse = Parse(_parsing_others(context))
-    return Exclude(_comparison(options), options.exclude, parse, [c for c in changes if c])
+    # Where the input's media count by their content, those of the other data must too.
+    looking = Context(context.target, False, options.exclude, values=values)
+    reading = [Parse(_parsing_others(context)), *ImageOptions.pick(values).resolving(looking)]
+    return Exclude(comparison, options.exclude, reading, [c for c in changes if c])

@@ -30,6 +30,8 @@ class Comparison:
     on: str | None = None
     """`PROMPT`, a column, or None for the whole record."""
     normalizes: bool = False
+    topic: str = "not-compared"
+    """Under which it counts the rows that lack the column."""
 
     def fingerprints(self, batch: Batch) -> Entries:
         digests: Iterable[bytes]
@@ -46,7 +48,7 @@ class Comparison:
         return [None if cell is None else (b"", [cell]) for cell in self._cells(batch)]
 
     def notes(self, tally: Tally) -> Iterable[str]:
-        if rows := tally.counts.get("not-compared", {}).get(self.on or ""):
+        if rows := tally.counts.get(self.topic, {}).get(self.on or ""):
             yield (
                 f"`{self.on}` is missing or empty in {rows:,} of the rows, so those were compared"
                 " with nothing. Check the name in --dedupe-on."
@@ -64,7 +66,7 @@ class Comparison:
         values = column_values(batch, self.on or "")
         cells = [None if value in (None, "", [], {}) else as_text(value) for value in values]
         if self.on and None in cells:
-            batch.tally.count("not-compared", self.on, cells.count(None))
+            batch.tally.count(self.topic, self.on, cells.count(None))
         return cells
 
     def _digest(self, cell: str | None) -> bytes:

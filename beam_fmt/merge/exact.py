@@ -12,11 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beam_fmt.batch import Batch, Step, run_steps
+from beam_fmt.merge.columns import column_values
 from beam_fmt.merge.comparing import Comparison
 from beam_fmt.merge.hashing import earliest, is_first
 from beam_fmt.problems import Problem
+from beam_fmt.record import Record
 from beam_fmt.selection import REFERENCE, Entries, Round, Selection, Visit, dropped, packed, row_of
 from beam_fmt.tally import Tally
+from beam_fmt.work.references import UnreadableReference
 
 _MATCH = np.dtype([("id", "u8"), ("of", "i8")])
 
@@ -74,15 +77,19 @@ class Exclude(_ByFingerprint):
     key = "excluded"
 
     def __init__(
-        self, comparison: Comparison, paths: tuple[str, ...], parse: Step, changes: list[list[Step]]
+        self,
+        comparison: Comparison,
+        paths: tuple[str, ...],
+        reading: list[Step],
+        changes: list[list[Step]],
     ) -> None:
-        """`changes` are what this run does to its own rows before they are compared."""
+        """`reading` gives records. `changes` are what this run does to its own rows besides."""
         super().__init__(comparison)
-        self.references, self.parse, self.changes = paths, parse, changes
+        self.references, self.reading, self.changes = paths, reading, changes
 
     def reference_keys(self, rows: Batch) -> tuple[Entries, Sequence[int]]:
         """A row counts as it is and after each change, since it may be a source or a result."""
-        records = run_steps([self.parse], rows)
+        records = run_steps(self.reading, rows)
         keys, positions = [self.keys(records)], list(records.positions)
         # A row that a change refuses was still readable, so it must not join the batch's drops.
         records = dataclasses.replace(records, drops=[])
@@ -100,6 +107,19 @@ class Exclude(_ByFingerprint):
 
     def problem(self, reason: int) -> Problem:
         return Excluded("is already in")
+
+
+class OnlyColumn(Step):
+    """Reads rows of which only one column is compared, so that a bare list of ids will do."""
+
+    def __init__(self, column: str) -> None:
+        self.column = column
+
+    def __call__(self, batch: Batch) -> Batch:
+        records = batch.map(lambda row: Record([], row))
+        values = column_values(records, self.column)
+        missing = UnreadableReference(f"it has no `{self.column}`")
+        return records.drop({at: missing for at, value in enumerate(values) if value is None})
 
 
 def _has_key(entries: Entries) -> NDArray[np.bool_]:

@@ -54,7 +54,6 @@ class NearDuplicate(Problem):
 class NearDuplicates(Selection):
     key = "sketch"
     weight = 4
-    most_rows = 1024
 
     def __init__(self, comparison: Comparison, threshold: float) -> None:
         self.comparison, self.threshold = comparison, threshold

@@ -65,7 +65,7 @@ def _fill(bins: Signatures, hashes: Hashes, owners: NDArray[Any], moves: slice) 
 
 def shortened(full: Signatures) -> NDArray[np.uint8]:
     """A byte of each bin is enough to estimate similarity."""
-    return (full * _FACTORS[0] >> np.uint32(24)).astype(np.uint8)
+    return np.asarray(full * _FACTORS[0] >> np.uint32(24), np.uint8)
 
 
 def similarity(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> NDArray[np.float64]:

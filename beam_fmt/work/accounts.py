@@ -71,7 +71,7 @@ def find_failure(job: Job, counts: Counts, ledger: Ledger) -> str | None:
         return "The input has no rows. Check that it is the right file."
     consulted, unreadable = count_references(ledger)
     if job.references and consulted == unreadable:
-        return "No row of --exclude could be read. Check the file, or name its columns with --map."
+        return "No row of --exclude could be read. Check that it is the right data set."
     if unreadable > _most_errors(job, consulted):
         return (
             f"{unreadable:,} of the {consulted:,} rows of --exclude could not be read. Repair them,"

@@ -11,7 +11,7 @@ import numpy as np
 import xxhash
 
 from beam_fmt import jsontext
-from beam_fmt.batch import Batch, Origin, Step, cut_for, stream_steps
+from beam_fmt.batch import Batch, Origin, Step, stream_steps
 from beam_fmt.decoding import decode_rows
 from beam_fmt.work import pool
 from beam_fmt.work.drops import DropWriter
@@ -131,7 +131,7 @@ def run_pass(
 def _results(
     job: Job, steps: Sequence[Step], batches: Iterable[Batch], ledger: Ledger
 ) -> Iterator[Batch]:
-    for batch in cut_for(steps, batches):
+    for batch in batches:
         batch.tally, batch.scratch = ledger.tally, job.staged_output
         yield from stream_steps(steps, batch)
 
@@ -158,11 +158,9 @@ class _Spill(contextlib.ExitStack):
         data = b"\n" * len(batch.items)
         if keeps_text:
             data = jsontext.encode_lines(batch.items)
-            piece.schema.observe(batch.items)
+            piece.schema.observe(batch.items, data)
             self._file.write(data)
             self._hash.update(data)
-            if piece.size < LOADER_SAMPLE <= piece.size + len(data):
-                piece.early_fields = piece.schema.fields()
             piece.size += len(data)
         if self._keeps_index:
             positions = np.asarray(batch.positions, np.int64)
@@ -175,7 +173,6 @@ class _Spill(contextlib.ExitStack):
         if error:
             return
         piece.checksum = self._hash.hexdigest()
-        piece.early_fields = piece.early_fields or piece.schema.fields()
         if self._keeps_index:
             index = {name: np.concatenate(parts) for name, parts in self._columns.items()}
             index["rows"] = rows_of(piece.number, index.pop("lengths"), index.pop("positions"))
@@ -215,6 +212,3 @@ class _Origins(Sequence[Origin]):
     def __getitem__(self, index: Any) -> Any:
         span = self._locator.span_at(self._positions[index])
         return Origin(span.file, span.input)
-
-
-_finished = finished_pieces

@@ -62,8 +62,6 @@ class Piece(msgspec.Struct):
     checksum: str | None = None
     """Set if its rows are exactly the spill of its number."""
     schema: Schema = msgspec.field(default_factory=Schema)
-    early_fields: set[str] = set()
-    """The fields that a loader would see in its first rows."""
     split: str = ""
     ledger: Ledger = msgspec.field(default_factory=Ledger)
 

@@ -30,6 +30,7 @@ from beam_fmt.selection import (
 from beam_fmt.tally import Tally
 from beam_fmt.work.drops import DropWriter
 from beam_fmt.work.job import Job
+from beam_fmt.work.parcels import Outbox, opened
 from beam_fmt.work.pieces import PIECE_BITS, Ledger, Piece, load_arrays, load_index, read_rows
 from beam_fmt.work.views import Share, piece_from, share_out, view
 
@@ -49,23 +50,20 @@ def scatter(job: Job, number: int, piece: Piece) -> Keyed:
     """What a piece sends to the first round."""
     selection = job.selections[number]
     first = selection.rounds()[0]
-    keyed = _sent(job, first, [_Rider(piece.number, piece)])
-    if piece.rows:
-        opening = selection.opening(_own_entries(job, selection, piece))
-        keyed += addressed(first, opening, _groups(job))
+    openings = [selection.opening(_own_entries(job, selection, piece))] if piece.rows else []
     for path in (path for wanted_by, path in piece.ledger.references if wanted_by == number):
         stored = load_arrays(job, path)
         ids = np.full(len(stored["rows"]), REFERENCE)
         entries = selection.entries(stored["keys"], ids, stored["rows"])
-        keyed += addressed(first, selection.opening(entries), _groups(job))
-    return keyed
+        openings.append(selection.opening(entries))
+    return _sent(job, f"{number}-{piece.number}", first, [_Rider(piece.number, piece)], openings)
 
 
 def decide(job: Job, number: int, round_number: int, key: int, group: list[Any]) -> Keyed:
     """One group of one round."""
     selection = job.selections[number]
     this, following, *_ = [*selection.rounds()[round_number:], None]
-    riders, arrays = _unpacked(group)
+    riders, arrays = _received(job, group)
     results = np.empty(0, VERDICT)
     if isinstance(this, Visit):
         if (piece := _piece_among(riders)).rows:
@@ -76,13 +74,13 @@ def decide(job: Job, number: int, round_number: int, key: int, group: list[Any])
         results = this.decide(entries, tally)
         if tally.counts or tally.samples:
             riders.append(_Rider(owner, tally))
-    return _sent(job, following, riders) + addressed(following, results, _groups(job))
+    return _sent(job, f"{number}-{round_number}-{key}", following, riders, [results])
 
 
 def apply(job: Job, number: int, key: int, group: list[Any]) -> Keyed:
     """Carry out the verdicts on one piece. Rows that move are keyed by the piece that they join."""
     selection = job.selections[number]
-    riders, arrays = _unpacked(group)
+    riders, arrays = _received(job, group)
     piece = _with_tallies(_piece_among(riders), riders)
     if not piece.rows or not (arrays or selection.reorders):
         return [(0, piece)]
@@ -100,7 +98,8 @@ def apply(job: Job, number: int, key: int, group: list[Any]) -> Keyed:
     _write_drops(job, selection, f"{folder}-{key:012}", piece, lost, drops)
     if not selection.reorders:
         return [(0, view(job, piece, index, unnamed, f"{folder}/{key}.npz"))]
-    return [(0, piece.ledger), *share_out(job, piece, index, moves, folder)]
+    with Outbox(job, f"{number}-moves-{key}") as outbox:
+        return [(0, piece.ledger), *share_out(job, piece, index, moves, folder, outbox)]
 
 
 def regroup(job: Job, key: int, group: Iterable[Any]) -> list[Piece]:
@@ -139,15 +138,23 @@ def _own_entries(job: Job, selection: Selection, piece: Piece) -> Entries:
     return selection.entries(index[selection.key], ids, index["rows"]["position"])
 
 
-def _sent(job: Job, to: Round | Visit | None, riders: list[_Rider]) -> Keyed:
-    if isinstance(to, Round):
-        return [((rider.piece >> PIECE_BITS) % _groups(job), rider) for rider in riders]
-    return [(rider.piece, rider) for rider in riders]
+def _sent(
+    job: Job, sender: str, to: Round | Visit | None, riders: list[_Rider], arrays: list[Entries]
+) -> Keyed:
+    groups = _groups(job)
+    keyed: Keyed = [
+        ((rider.piece >> PIECE_BITS) % groups if isinstance(to, Round) else rider.piece, rider)
+        for rider in riders
+    ]
+    with Outbox(job, sender) as outbox:
+        for entries in arrays:
+            keyed += [(key, outbox.parcel(some)) for key, some in addressed(to, entries, groups)]
+    return keyed
 
 
-def _unpacked(group: Sequence[Any]) -> tuple[list[_Rider], list[Entries]]:
+def _received(job: Job, group: Sequence[Any]) -> tuple[list[_Rider], list[Entries]]:
     riders = [item for item in group if isinstance(item, _Rider)]
-    return riders, [item for item in group if isinstance(item, np.ndarray)]
+    return riders, [opened(job, item) for item in group if not isinstance(item, _Rider)]
 
 
 def _piece_among(riders: list[_Rider]) -> Piece:

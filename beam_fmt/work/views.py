@@ -12,6 +12,7 @@ from beam_fmt.containers import Schema
 from beam_fmt.decoding import decode_rows
 from beam_fmt.selection import Entries, grouped, row_of
 from beam_fmt.work.job import Job
+from beam_fmt.work.parcels import Outbox, Parcel, opened
 from beam_fmt.work.pieces import PIECE_BITS, Index, Piece, read_rows, rows_of, save_index
 
 _INPUT_FOR_A_PIECE = 64 * 2**20
@@ -23,8 +24,8 @@ class Share(NamedTuple):
 
     spills: str
     schema: Schema
-    rows: Index
-    moves: Entries
+    rows: dict[str, Parcel]
+    moves: Parcel
 
 
 def view(job: Job, piece: Piece, index: Index, kept: NDArray[Any], path: str) -> Piece:
@@ -37,7 +38,7 @@ def view(job: Job, piece: Piece, index: Index, kept: NDArray[Any], path: str) ->
 
 
 def share_out(
-    job: Job, piece: Piece, index: Index, moves: Entries, folder: str
+    job: Job, piece: Piece, index: Index, moves: Entries, folder: str, outbox: Outbox
 ) -> list[tuple[int, Share]]:
     """Write the rows again in their new order, so that each new piece reads one stretch of them."""
     if not len(moves):
@@ -52,10 +53,11 @@ def share_out(
     index["rows"][needed] = new = rows_of(piece.number, old["length"], old["position"])
     schema = _with_own_schema(job, moved, new, piece.size).schema
     count = 1 + job.input_size // _INPUT_FOR_A_PIECE
-    return [
-        (number, Share(folder, schema, _picked(index, rows[members]), moves.take(members)))
-        for number, members in grouped(np.minimum(moves["place"] * count, count - 1).astype(int))
-    ]
+    shares = []
+    for number, members in grouped(np.minimum(moves["place"] * count, count - 1).astype(int)):
+        given = {name: outbox.parcel(each) for name, each in _picked(index, rows[members]).items()}
+        shares.append((number, Share(folder, schema, given, outbox.parcel(moves.take(members)))))
+    return shares
 
 
 def piece_from(job: Job, number: int, shares: Iterable[Share]) -> Piece:
@@ -64,14 +66,13 @@ def piece_from(job: Job, number: int, shares: Iterable[Share]) -> Piece:
     for share in shares:
         piece.spills = share.spills
         piece.schema.merge(share.schema)
-        indexes.append(share.rows)
-        moves.append(share.moves)
+        indexes.append({name: opened(job, parcel) for name, parcel in share.rows.items()})
+        moves.append(opened(job, share.moves))
     if moves:
         index = {name: np.concatenate([each[name] for each in indexes]) for name in indexes[0]}
         every = np.concatenate(moves)
         piece.rows, piece.size = len(every), int(index["rows"]["length"].sum())
         piece.index = f"{piece.spills}/joined-{number}.npz"
-        piece.early_fields = piece.schema.fields()
         save_index(job, piece.index, _picked(index, np.lexsort((every["id"], every["place"]))))
     return piece
 
@@ -87,5 +88,5 @@ def _with_own_schema(job: Job, piece: Piece, rows: NDArray[Any], former_size: in
     schema = Schema()
     for chunk in read_rows(job, piece, rows) if len(rows) else ():
         decoded = decode_rows(io.BytesIO(chunk).readlines(), chunk, lazy=False)
-        schema.observe([row for row in decoded if isinstance(row, dict)])
-    return replace(piece, schema=schema, early_fields=schema.fields())
+        schema.observe([row for row in decoded if isinstance(row, dict)], chunk)
+    return replace(piece, schema=schema)

@@ -7,14 +7,19 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from beam_fmt.api import batch_of
+from beam_fmt.conversion import conversion_steps
+from beam_fmt.feature import Context
+from beam_fmt.formats import find_target
 from beam_fmt.merge.comparing import Comparison
 from beam_fmt.merge.exact import ExactDuplicates
 from beam_fmt.merge.hashing import earliest
 from beam_fmt.problems import DataFailed
 from beam_fmt.selection import ids_of
 from beam_fmt.steps import Parse
+from beam_fmt.work.planning import plan_job
 from tests.merge.rows import chat, matches, prompts, qa
 
 
@@ -173,9 +178,42 @@ def test_exclude_takes_a_prompt_only_set_and_not_the_input_s_encoding(merge, jso
     assert prompts(result) == ["Thé?"]
 
 
+def test_exclude_takes_a_bare_list_of_ids(merge, jsonl):
+    rows = [qa("A", id=1), qa("B", id=2), qa("C")]
+    Path("ids.csv").write_text("id,why\n2,bad\n")
+    assert prompts(merge(rows, exclude="ids.csv", dedupe_on="id")) == ["A", "C"]
+    with pytest.raises(DataFailed, match="No row of --exclude could be read"):
+        merge(rows, exclude=jsonl([qa("A")], "other.jsonl"), dedupe_on="id")
+
+
+@pytest.mark.parametrize("name", ["exclude", "decontaminate"])
+def test_a_run_does_not_resume_once_the_other_data_has_changed(beam_fmt, jsonl, name):
+    def job_name():
+        steps = conversion_steps(Context(find_target("messages"), values={name: "other.jsonl"}))
+        return plan_job("convert", [source], "out", [steps], target=None, values={})[0].name
+
+    source = jsonl([qa("Q")])
+    jsonl([qa("One")], "other.jsonl")
+    before = job_name()
+    assert job_name() == before
+    jsonl([qa("Three")], "other.jsonl")
+    assert job_name() != before
+
+
 def test_unreadable_rows_of_an_excluded_set_are_named_or_fail_the_run(merge, jsonl):
     result = merge([qa("Q"), qa("R")], exclude=jsonl([qa("Q"), "{oops"], "other.jsonl"))
     (problem,) = (p for p in result.report["problems"] if p["code"] == "unreadable-reference")
     assert (problem["examples"][0]["file"], problem["examples"][0]["line"]) == ("other.jsonl", 2)
     with pytest.raises(DataFailed, match="No row of --exclude could be read"):
         merge([qa("Q")], exclude=jsonl([{"odd": "Q"}], "other.jsonl"))
+
+
+@pytest.mark.parametrize(("mode", "side"), [("copy", None), ("inline", None), ("copy", 4)])
+def test_images_that_were_read_count_by_their_content(merge, mode, side):
+    for name, colour in {"a": "red", "b": "red", "c": "blue"}.items():
+        Image.new("RGB", (8, 8), colour).save(f"{name}.png")
+    rows = [chat("<image>What?", "A square.", images=[f"{name}.png"]) for name in "abc"]
+    options = {"images": mode, "max_image_side": side}
+    earlier = merge(rows[:2], dedupe="exact", **options)
+    assert matches(earlier) == {2: 1}
+    assert matches(merge(rows, exclude=earlier.out, **options), "filtered") == {1: 1, 2: 1}
