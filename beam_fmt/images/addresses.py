@@ -1,7 +1,9 @@
 """Which addresses a row may lead to, and connections that reach no others."""
 
 import contextlib
+import functools
 import socket
+import ssl
 import threading
 import time
 from ipaddress import IPv6Address, ip_address, ip_network
@@ -35,7 +37,7 @@ def addresses_of(host: str, port: int, *, allow_private: bool) -> list[str]:
     found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
     addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
     if not (allow_private or all(map(is_public, addresses))):
-        raise PrivateHost(f"{host} is on a private network")
+        raise PrivateHost(f"{host} is on a private network. See --allow-private-hosts")
     return addresses
 
 
@@ -98,5 +100,12 @@ def guarded_pool(
     scheme: str, host: str, port: int | None, *, allow_private: bool, **settings: Any
 ) -> HTTPConnectionPool:
     """It takes no proxy from the environment, since a proxy would connect where it is told."""
-    kind = _SecurePool if scheme == "https" else _Pool
-    return kind(host, port, allow_private=allow_private, **settings)
+    if scheme == "https":
+        return _SecurePool(host, port, allow_private=allow_private, ssl_context=tls(), **settings)
+    return _Pool(host, port, allow_private=allow_private, **settings)
+
+
+@functools.cache
+def tls() -> ssl.SSLContext:
+    """Loading the system's certificates takes longer than a fetch, so it is done once."""
+    return ssl.create_default_context()

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import io
 import mimetypes
-import os
 import re
 import shutil
 import tempfile
@@ -12,7 +11,9 @@ import threading
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import IO, TYPE_CHECKING, Any, NamedTuple, cast
+from typing import IO, TYPE_CHECKING, NamedTuple
+
+import xxhash
 
 from beam_fmt.formats import Format
 from beam_fmt.formats.media import mime_type
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 _FETCHES_AT_ONCE = 64
 _DECODES_AT_ONCE = 2
 _DOWNLOAD_IN_MEMORY = 512 * 1024
+_CHUNK = 2**20
 _CACHE_SIZE = 64 * 2**20
 _ENTRY_SIZE = 600
 _MEDIA_SUFFIX = re.compile(
@@ -74,6 +76,7 @@ class Loader:
     def __init__(self, options: "ImageOptions", target: Format, shelf: str, *, keeps: bool) -> None:
         """If it `keeps` content, that goes in the folder `shelf`."""
         self._options, self._target, self._shelf, self._keeps = options, target, shelf, keeps
+        self._inlines = keeps and options.images == "inline"
         self._most_bytes = parse_size("max_image_bytes", options.max_image_bytes)
         self._recent = Recent[Found | Problem](_CACHE_SIZE)
         self._decoding = threading.Semaphore(_DECODES_AT_ONCE)
@@ -86,9 +89,10 @@ class Loader:
     def load_all(self, wanted: Collection[Wanted]) -> dict[Wanted, Found | Problem]:
         results = {each: known for each in wanted if (known := self._recent.get(each))}
         new = [each for each in wanted if each not in results]
-        waits = is_remote(self._shelf) or any(map(_is_far, new))
-        fetches = max(_FETCHES_AT_ONCE, self._options.fetches_per_host)
-        with ThreadPoolExecutor(fetches if waits else _DECODES_AT_ONCE) as threads:
+        if not (is_remote(self._shelf) or any(map(_is_far, new))):
+            # There is nothing to wait for, and each core has a process of its own.
+            return results | {each: self._remembered(each) for each in new}
+        with ThreadPoolExecutor(max(_FETCHES_AT_ONCE, self._options.fetches_per_host)) as threads:
             return results | dict(zip(new, threads.map(self._remembered, new), strict=True))
 
     def _remembered(self, wanted: Wanted) -> Found | Problem:
@@ -109,15 +113,14 @@ class Loader:
                 with self._decoding:
                     was = pictures.examine(original, self._options.max_image_pixels)
                     file, picture = self._fitted(original, was)
-                digest, size = _measured(file)
+                digest, size = self._measured(file)
                 if (most := self._target.max_image_bytes) and size > most:
-                    raise ImageTooLarge(f"{size:,} bytes, where {self._target.name} takes {most:,}")
-            content: str | bytes
-            is_at_hand = place and file is original and not is_remote(place.real)
-            if place and is_at_hand and self._options.images == "inline":
-                content = place.real
-            else:
-                content = self._kept(file, f"{digest}.{picture.suffix}")
+                    raise ImageTooLarge(
+                        f"{size:,} bytes, where {self._target.name} takes {most:,}. Shrink it with"
+                        " --max-image-side"
+                    )
+            at_hand = _at_hand(file, place) if file is original and self._inlines else None
+            content = at_hand or self._kept(file, f"{digest}.{picture.suffix}")
         lost = was.frames - picture.frames
         path = place.path if place else None
         return Found(path, digest, picture.suffix, picture.mime, size, content, lost)
@@ -132,7 +135,9 @@ class Loader:
             what = picture.type + (
                 f" in mode {picture.mode}" if picture.type in (types or ()) else ""
             )
-            raise RefusedImageType(f"{target.name} does not take {what}")
+            raise RefusedImageType(
+                f"{target.name} does not take {what}. Use --images inline or copy"
+            )
         return pictures.refit(file, picture, side, types, modes)
 
     def _recording(self, wanted: Wanted) -> Found:
@@ -150,7 +155,7 @@ class Loader:
                 path = place.path if place else None
                 if not is_copied:
                     return Found(path)
-                digest, size = _measured(file)
+                digest, size = self._measured(file)
             suffix = _suffix(wanted, place)
             return Found(path, digest, suffix, None, size, self._kept(file, f"{digest}.{suffix}"))
 
@@ -172,32 +177,42 @@ class Loader:
                 if most and is_remote(place.real):
                     source = file
                     file = stack.enter_context(tempfile.SpooledTemporaryFile(_DOWNLOAD_IN_MEMORY))
-                    shutil.copyfileobj(source, file, 2 * _DOWNLOAD_IN_MEMORY)
+                    shutil.copyfileobj(source, file, _CHUNK)
                 yield file, place
         else:
             raise InvalidReference("its scheme is not http, https, file, gs or s3")
 
+    def _measured(self, file: IO[bytes]) -> tuple[str, int]:
+        """The hash and the size. A name needs the slower hash, for which nobody can make a twin."""
+        digest = hashlib.sha256() if self._keeps else xxhash.xxh3_128()
+        file.seek(0)
+        while chunk := file.read(_CHUNK):
+            digest.update(chunk)
+        return digest.hexdigest()[:32], file.tell()
+
     def _kept(self, file: IO[bytes], name: str) -> str | bytes:
         if not self._keeps:
             return b""
+        size = file.seek(0, io.SEEK_END)
         file.seek(0)
         if not self._shelf:
             return file.read()
         path, store = f"{self._shelf}/{name}", store_for(self._shelf)
-        with store.create(path) as copy:
-            shutil.copyfileobj(file, copy, 2**20)
+        if not ((there := store.stat(path)) and there.size == size):
+            with store.create(path) as copy:
+                shutil.copyfileobj(file, copy, _CHUNK)
         return path
+
+
+def _at_hand(file: IO[bytes], place: Place | None) -> str | bytes | None:
+    """A local file, or what a row held, can be inlined without being put aside."""
+    if place and not is_remote(place.real):
+        return place.real
+    return file.getvalue() if isinstance(file, io.BytesIO) else None
 
 
 def _is_far(wanted: Wanted) -> bool:
     return wanted.places.has_buckets if wanted.places else kind_of(wanted.reference) == "url"
-
-
-def _measured(file: IO[bytes]) -> tuple[str, int]:
-    """A hash for which no stranger can make a twin, and the size."""
-    size = file.seek(0, os.SEEK_END)
-    file.seek(0)
-    return hashlib.file_digest(cast(Any, file), "sha256").hexdigest()[:32], size
 
 
 def _suffix(wanted: Wanted, place: Place | None) -> str:

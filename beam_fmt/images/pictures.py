@@ -7,7 +7,7 @@ from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from typing import IO, Any
 
-from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, ImageSequence, UnidentifiedImageError
 
 from beam_fmt.images.faults import DamagedImage, ImageTooLarge, NotAnImage
 from beam_fmt.images.limits import MOST_PIXELS
@@ -63,6 +63,7 @@ def examine(file: IO[bytes], most_pixels: int = MOST_PIXELS) -> Picture:
         if kind == "JPEG":
             # In grey at an eighth of the size, the whole stream is still read.
             image.draft("L", (1, 1))
+            image.decodermaxblock = 2**20
             image.load()
             return Picture(kind, mode, side)
         frames = pixels = 0
@@ -115,7 +116,7 @@ def _check_pixels(image: Image.Image, most: int) -> None:
 
 
 @contextlib.contextmanager
-def _opened(file: IO[bytes]) -> Iterator[Image.Image]:
+def _opened(file: IO[bytes]) -> Iterator[ImageFile.ImageFile]:
     file.seek(0)
     try:
         with Image.open(file, formats=_TYPES) as image:

@@ -1,5 +1,6 @@
 """Where a path may lead: the folders and buckets that the user named, and nowhere else."""
 
+import functools
 import os
 import posixpath
 import re
@@ -47,6 +48,7 @@ class Places:
         # The files of a Hugging Face snapshot are links into its repository's blobs.
         real += [f"{found[1]}/blobs" for found in map(_SNAPSHOT.fullmatch, real) if found]
         self._allowed = tuple(os.path.join(folder, "") for folder in real)
+        self._real_folder = functools.lru_cache(256)(os.path.realpath)
         self._key = (tuple(self._folders), self._allowed, frozenset(self._buckets))
 
     def allows(self, path: str) -> bool:
@@ -80,7 +82,9 @@ class Places:
             where = "bucket" if is_remote(candidates[-1]) else "folder"
             start = f"from {folders}, " if folders else ""
             raise ForbiddenPath(f"{start}it is in a {where} that no input or --image-root names")
-        raise MissingFile("there is no such file" + (folders and f" under {folders}"))
+        raise MissingFile(
+            "there is no such file" + (folders and f" under {folders}. Try --image-root")
+        )
 
     def _candidates(self, reference: str) -> list[str]:
         if kind_of(reference) in ("gs", "s3"):
@@ -90,9 +94,15 @@ class Places:
         tidy = [re.sub("//+", "/", path) for path in paths]
         return list(dict.fromkeys(os.path.join(f, path) for f in self._folders for path in tidy))
 
+    def _real(self, path: str) -> str:
+        folder, _, name = path.rpartition("/")
+        if name in ("", ".", "..") or not folder or os.path.islink(path):
+            return os.path.realpath(path)
+        return os.path.join(self._real_folder(folder), name)
+
     def _permitted(self, path: str) -> str | None:
         if not is_remote(path):
-            real = os.path.realpath(path.replace("\0", ""))
+            real = self._real(path.replace("\0", ""))
             return real if f"{real}/".startswith(self._allowed) else None
         bucket = bucket_of(path)
         key = path[len(bucket) + 1 :]

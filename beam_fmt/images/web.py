@@ -3,15 +3,16 @@
 import contextlib
 import random
 import socket
+import string
 import threading
 import time
 import weakref
 from collections import deque
 from typing import IO
-from urllib.parse import unquote, urljoin
+from urllib.parse import quote, unquote, urljoin
 
 from urllib3 import BaseHTTPResponse, HTTPConnectionPool, Retry, exceptions, make_headers
-from urllib3.util import Url, parse_url
+from urllib3.util import Timeout, Url, parse_url
 
 from beam_fmt.images.addresses import guarded_pool
 from beam_fmt.images.faults import FetchFailed, InvalidReference, TooManyRedirects, UrlNotFound
@@ -33,6 +34,10 @@ _CHUNK = 256 * 1024
 
 class _Passing(FetchFailed, abstract=True):
     """A failure that another try may not meet."""
+
+
+class _TimedOut(_Passing, abstract=True):
+    """It gets one retry at most, since a whole batch waits for it."""
 
 
 class _Host:
@@ -73,7 +78,7 @@ class Web:
                     str(url.host),
                     url.port,
                     allow_private=self._allow_private,
-                    timeout=self._timeout,
+                    timeout=Timeout(connect=self._timeout / 4, read=self._timeout),
                     maxsize=self._per_host,
                 )
                 host = self._hosts[key] = _Host(pool, self._per_host)
@@ -83,7 +88,7 @@ class Web:
 
     def _retrying(self, url: Url, file: IO[bytes], most_bytes: int | None) -> str | None:
         host = self._host(url)
-        waits = iter(_WAITS)
+        waits = list(_WAITS)
         while True:
             try:
                 with host.turns:
@@ -92,10 +97,11 @@ class Web:
                     location = self._request(host, url, file, most_bytes)
             except _Passing as failure:
                 host.failures += 1
-                wait = next(waits, None)
-                if wait is None or host.failures > _HOPELESS:
+                if not waits or host.failures > _HOPELESS:
                     raise FetchFailed(str(failure)) from None
-                time.sleep(wait * random.uniform(0.75, 1.25))
+                time.sleep(waits.pop(0) * random.uniform(0.75, 1.25))
+                if isinstance(failure, _TimedOut):
+                    waits.clear()
             else:
                 host.failures = 0
                 return location
@@ -113,8 +119,12 @@ class Web:
                 preload_content=False,
             )
             try:
+                if response.status >= 300 and (response.length_remaining or 0) < _CHUNK:
+                    # If this is all of it, the connection can be used again.
+                    with contextlib.suppress(exceptions.HTTPError):
+                        response.read1(_CHUNK, decode_content=False)
                 if location := response.get_redirect_location():
-                    return location
+                    return quote(location, string.punctuation, "latin-1")
                 _check_status(response, host)
                 self._download(response, file, most)
                 return None
@@ -137,7 +147,7 @@ class Web:
                 return
             check_size(file.tell(), most)
             if time.monotonic() - start > self._timeout + file.tell() / _SLOWEST:
-                raise _Passing("the server sends too slowly")
+                raise _TimedOut("the server sends too slowly")
 
 
 def _origin(url: Url) -> Url:
@@ -184,7 +194,7 @@ def _explained(error: exceptions.HTTPError) -> FetchFailed:
     if isinstance(error, exceptions.NewConnectionError):
         return _Passing("the host takes no connection")
     if isinstance(error, exceptions.TimeoutError):
-        return _Passing("the server did not answer in time")
+        return _TimedOut("the server did not answer in time")
     if isinstance(error, exceptions.SSLError):
         if reason := getattr(error.args[0], "verify_message", None):
             return FetchFailed(f"the server's certificate is not valid ({reason})")

@@ -161,6 +161,15 @@ def test_fetches_overlap_up_to_the_limit_over_the_same_connections(fetch, site):
     assert len({request.client_address for request in site.requests}) == 4
 
 
+def test_redirects_and_refusals_keep_their_connection(fetch, site):
+    site.pages |= {
+        "/a": "/é".encode().decode("latin-1"),
+        "/%C3%A9": [lambda request: request.answer(503, b"busy"), PNG],
+    }
+    assert fetch(["/a"], "--fetches-per-host", "1").codes == []
+    assert len({request.client_address for request in site.requests}) == 1
+
+
 def test_a_url_that_many_rows_use_is_fetched_once(fetch, site):
     site.pages["/a"] = picture(size=(2, 2))
     result = fetch(["/a", "/gone"] * 3000, "--max-errors", "100%")
@@ -195,6 +204,7 @@ def test_certificates_are_verified(fetch, start_site, monkeypatch):
     urls = [f"https://{host}:{secure.server_port}/a" for host in ("localhost", "127.0.0.1")]
     assert fetch(urls).codes == ["fetch-failed"] * 2
     monkeypatch.setenv("SSL_CERT_FILE", "cert.pem")
+    monkeypatch.setattr(addresses, "tls", ssl.create_default_context)
     result = fetch(urls)
     assert len(result.rows()) == 1
     assert "certificate is not valid" in result.errors[0]["message"]
