@@ -50,7 +50,7 @@ def make_job_server_jar():
     return path
 
 
-def wait_until(condition, seconds=90):
+def wait_until(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting for {condition.__name__}"

@@ -137,7 +137,10 @@ def test_a_clean_worker_writes_the_bytes_of_a_local_run(job, service, capfd):
     summary, expected = without_progress(capfd.readouterr().err), take_output()
     assert any(name.startswith(EXPECTED[job]) for name in expected)
     assert cli.run(command(job, *ON_DATAFLOW)) == 0, service.error
-    assert without_progress(capfd.readouterr().err) == f"Dataflow is running the job: {PAGE}\n{summary}"
+    assert (
+        without_progress(capfd.readouterr().err)
+        == f"Dataflow is running the job: {PAGE}\n{summary}"
+    )
     assert take_output() == expected
     report = json.loads(expected["report.json"])
     for name, rows in report["counts"].items():

@@ -1,6 +1,7 @@
 """Jobs on a real Flink give the bytes of a local run."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -52,12 +53,12 @@ def on_cluster(on_flink, cluster):
 
 def start(job, options=()):
     command = ["beam-fmt", *JOBS[job], "-o", OUT, *options]
-    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0)
 
 
 def finish(process, status=0):
     """What the command printed, but for its progress."""
-    _, printed = process.communicate(timeout=200)
+    _, printed = process.communicate(timeout=600)
     assert process.returncode == status, printed
     return without_progress(printed)
 
@@ -97,7 +98,7 @@ def test_an_option_that_neither_python_nor_java_knows_is_refused(on_flink):
 def test_a_stopped_command_leaves_no_java_and_no_report(stop, on_flink):
     process = start("near", on_flink("--workers", "2"))
     wait_until(has_finished_a_block)
-    process.send_signal(stop)
+    os.killpg(process.pid, stop)
     printed = finish(process, 130 if stop == signal.SIGINT else -stop)
     assert "Traceback" not in printed, printed
     wait_until(lambda: not job_servers(), 10)
@@ -120,6 +121,15 @@ def test_an_error_on_a_worker_arrives_as_one_line(on_cluster):
         file.write("{}\n")
     (line,) = finish(process, 2).splitlines()
     assert line.startswith("Error: in/more.jsonl changed during the run.")
+
+
+def test_an_interrupt_cancels_the_job(cluster, on_cluster):
+    process = start("near", on_cluster)
+    wait_until(has_finished_a_block)
+    os.killpg(process.pid, signal.SIGINT)
+    assert "Traceback" not in finish(process, 130)
+    wait_until(lambda: cluster.last_job()["state"] in ("CANCELED", "FINISHED", "FAILED"))
+    assert cluster.last_job()["state"] == "CANCELED"
 
 
 def test_a_killed_task_manager_changes_no_byte(cluster, on_cluster):

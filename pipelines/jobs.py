@@ -43,7 +43,9 @@ def validate(
 ) -> Report:
     """Check every row. With `out`, side outputs and the report are kept there."""
     target = find_target(for_ or "messages")
-    context = Context(target, False, as_paths(inputs), os.fspath(out or ""), options)
+    context = Context(
+        target, False, as_paths(inputs), os.fspath(out or ""), options, has_target=for_ is not None
+    )
     return _run_conversion("validate", context, for_ and target.name)
 
 

@@ -1,25 +1,17 @@
 """On Apache Flink: a cluster, or else one inside Beam's job server on this machine."""
 
-import contextlib
 import functools
-import os
-import shutil
-import tempfile
-import threading
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import urllib3
 from apache_beam.options.pipeline_options import (
     FlinkRunnerOptions,
-    JobServerOptions,
     PortableOptions,
 )
 from apache_beam.portability.api import beam_job_api_pb2
 from apache_beam.runners.portability.flink_runner import (
     MAGIC_HOST_NAMES,
-    FlinkJarJobServer,
     FlinkRunner,
 )
 from apache_beam.runners.portability.job_server import ExternalJobServer
@@ -31,20 +23,16 @@ from beam_fmt.work.pool import Progress
 from pipelines.runners.base import Runner
 from pipelines.runners.beam_options import beam_options, check_beam_args
 from pipelines.runners.cluster import failing_in_one_line, refuse_local, wait_for
+from pipelines.runners.flink_server import job_server
 from pipelines.runners.graph import empty_pipeline, graph_size, pipeline_of
 from pipelines.runners.local import pool_size, run_in_pool
 
 _EMBEDDED_VERSION = "1.20"
 _RETRIES = 3
-_ON_LOOPBACK = "".join(
-    f"{key}: 127.0.0.1\n"
-    for key in ("jobmanager.bind-host", "taskmanager.bind-host", "rest.bind-address")
-)
 
 
 class Flink(Runner):
     def check(self, paths: Sequence[str]) -> None:
-        self.enter_context(_ignoring_lost_connections())
         check_beam_args(self.beam_args, self._java_options)
         portable = self.settled.view_as(PortableOptions)
         if portable.environment_type is None:
@@ -84,12 +72,14 @@ class Flink(Runner):
         is_embedded = master in MAGIC_HOST_NAMES
         overview = {} if is_embedded else _overview(master)
         is_here = is_embedded or urllib3.util.parse_url(master).host in ("localhost", "127.0.0.1")
-        version = overview.get("flink-version", _EMBEDDED_VERSION).rpartition(".")[0]
+        version = ".".join(overview.get("flink-version", _EMBEDDED_VERSION).split(".")[:2])
         known = FlinkRunnerOptions.PUBLISHED_FLINK_VERSIONS
+        if overview and version not in known:
+            raise UsageError(f"Beam does not run on Flink {version}. Use {' or '.join(known)}.")
         settled = beam_options(
             self.beam_args,
             "FlinkRunner",
-            flink_version=next((v for v in (version, _EMBEDDED_VERSION) if v in known), None),
+            flink_version=version if version in known else None,
             parallelism=options.workers or overview.get("slots-total") or None,
             environment_type="DOCKER" if image else "LOOPBACK" if is_here else None,
             environment_config=image,
@@ -109,17 +99,7 @@ class Flink(Runner):
         flink = options.view_as(FlinkRunnerOptions)
         if endpoint or (flink.flink_submit_uber_jar and flink.flink_master not in MAGIC_HOST_NAMES):
             return endpoint
-        if not shutil.which(options.view_as(JobServerOptions).job_server_java_launcher):
-            raise UsageError("Flink needs Java 11 or later. Install it, or use --runner direct.")
-        jar = flink.flink_job_server_jar
-        if jar and "://" not in jar and not os.path.isfile(jar):
-            raise UsageError(f"No job server jar found at {jar}. Check the path.")
-        server = _JobServer(options, self.enter_context(tempfile.TemporaryDirectory()))
-        advice = "Name a jar of your Beam version with `-- --flink_job_server_jar=PATH`."
-        with failing_in_one_line("Beam's Flink job server did not start", advice):
-            server.start()  # type: ignore[no-untyped-call]
-        self.callback(server.stop)
-        return server.endpoint
+        return self.enter_context(job_server(options))
 
     def _java_options(self) -> list[str]:
         if not self._endpoint:
@@ -143,41 +123,3 @@ def _overview(master: str) -> dict[str, Any]:
             f"No Flink cluster answers at {master}. Give its web address with --flink-master."
         ) from None
     return overview
-
-
-@contextlib.contextmanager
-def _ignoring_lost_connections() -> Iterator[None]:
-    """When Java ends, each of Beam's threads that was listening to it would print a traceback."""
-    former = threading.excepthook
-
-    def hook(failure: threading.ExceptHookArgs) -> None:
-        if not failure.exc_type.__module__.startswith("grpc"):
-            former(failure)
-
-    threading.excepthook = hook
-    try:
-        yield
-    finally:
-        threading.excepthook = former
-
-
-class _JobServer(FlinkJarJobServer):
-    """Beam would stop its own only at exit, and would take over the interrupt signal."""
-
-    def __init__(self, options: Any, folder: str) -> None:
-        FlinkJarJobServer.__init__(self, options)
-        self._settings = Path(folder)
-        self.endpoint = ""
-
-    def local_temp_dir(self, **names: Any) -> str:
-        return tempfile.mkdtemp(dir=self._settings)
-
-    def subprocess_cmd_and_endpoint(self) -> tuple[list[Any], str]:
-        command, self.endpoint = FlinkJarJobServer.subprocess_cmd_and_endpoint(self)
-        if self._master_url in MAGIC_HOST_NAMES and "FLINK_CONF_DIR" not in os.environ:
-            for name in ("config.yaml", "flink-conf.yaml"):
-                (self._settings / name).write_text(_ON_LOOPBACK)
-            command += ["--flink-conf-dir", self._settings]
-        # On Linux, Java then ends even if this process is killed.
-        guard = ["setpriv", "--pdeathsig", "KILL"] if shutil.which("setpriv") else []
-        return [*guard, *command], self.endpoint

@@ -16,6 +16,7 @@ from pipelines.runners.base import Runner
 from pipelines.runners.quiet import import_beam, leaving_logging_alone
 
 _WORTH_A_POOL = 4 * 2**20
+_TIME_TO_END = 120
 
 
 class Local(Runner):
@@ -81,9 +82,9 @@ def run_in_pool(
             if session.error:
                 raise session.error
     except BaseException as error:
-        # Its tasks are cancelled by now. An interrupt does not wait for the import of Beam.
+        # The tasks are cancelled, so Beam soon runs dry. Ctrl-C need not wait for its import.
         if beam.is_alive():
-            beam.join(None if isinstance(error, Exception) else 0.5)
+            beam.join(0.5 if starts_early and not isinstance(error, Exception) else _TIME_TO_END)
         raise
 
 

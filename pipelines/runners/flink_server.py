@@ -1,0 +1,92 @@
+"""Beam's job server: the Java program that turns a graph into a Flink job.
+
+Beam would stop it only at exit, and let Ctrl-C end it before it could cancel the job.
+"""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import grpc  # type: ignore[import-untyped]
+from apache_beam.options.pipeline_options import FlinkRunnerOptions, JobServerOptions
+from apache_beam.runners.portability.flink_runner import MAGIC_HOST_NAMES, FlinkJarJobServer
+
+from beam_fmt.problems import UsageError
+
+_ON_LOOPBACK = "".join(
+    f"{key}: 127.0.0.1\n"
+    for key in ("jobmanager.bind-host", "taskmanager.bind-host", "rest.bind-address")
+)
+_OTHER_JAR = "Name a jar of your Beam version with `-- --flink_job_server_jar=PATH`."
+
+
+@contextlib.contextmanager
+def job_server(options: Any) -> Iterator[str]:
+    """Gives its address once it answers."""
+    with tempfile.TemporaryDirectory(prefix="beam-fmt-") as folder, _ignoring_lost_connections():
+        command, address = _command(options, Path(folder))
+        log = Path(folder, "log")
+        with (
+            log.open("wb") as sink,
+            subprocess.Popen(command, stdout=sink, stderr=sink, start_new_session=True) as java,
+        ):
+            try:
+                if not _answers(address, java):
+                    reason = log.read_text(errors="replace").strip().partition("\n")[0]
+                    raise UsageError(f"Beam's job server did not start: {reason}. {_OTHER_JAR}")
+                yield address
+            finally:
+                java.kill()
+
+
+def _command(options: Any, folder: Path) -> tuple[list[str], str]:
+    server, flink = options.view_as(JobServerOptions), options.view_as(FlinkRunnerOptions)
+    if not shutil.which(server.job_server_java_launcher):
+        raise UsageError("Flink needs Java 11 or later. Install it, or use --runner direct.")
+    jar = flink.flink_job_server_jar
+    if jar and "://" not in jar and not os.path.isfile(jar):
+        raise UsageError(f"No job server jar found at {jar}. Check the path.")
+    server.artifacts_dir = server.artifacts_dir or str(folder / "artifacts")
+    try:
+        (java, *arguments), address = FlinkJarJobServer(options).subprocess_cmd_and_endpoint()
+    except (RuntimeError, OSError) as error:
+        raise UsageError(f"Beam could not download its job server. {_OTHER_JAR}") from error
+    if flink.flink_master in MAGIC_HOST_NAMES and "FLINK_CONF_DIR" not in os.environ:
+        (folder / "config.yaml").write_text(_ON_LOOPBACK)
+        arguments += ["--flink-conf-dir", folder]
+    # On Linux, Java then ends even if this process is killed.
+    guard = ["setpriv", "--pdeathsig", "KILL"] if shutil.which("setpriv") else []
+    return [*guard, java, f"-Djava.io.tmpdir={folder}", *map(str, arguments)], address
+
+
+def _answers(address: str, java: subprocess.Popen[bytes]) -> bool:
+    with grpc.insecure_channel(address, [("grpc.max_reconnect_backoff_ms", 200)]) as channel:
+        ready = grpc.channel_ready_future(channel)
+        while java.poll() is None:
+            with contextlib.suppress(grpc.FutureTimeoutError):
+                ready.result(0.2)
+                return True
+        ready.cancel()
+    return False
+
+
+@contextlib.contextmanager
+def _ignoring_lost_connections() -> Iterator[None]:
+    """When Java ends, each of Beam's threads that was listening to it would print a traceback."""
+    former = threading.excepthook
+
+    def hook(failure: threading.ExceptHookArgs) -> None:
+        if not failure.exc_type.__module__.startswith("grpc"):
+            former(failure)
+
+    threading.excepthook = hook
+    try:
+        yield
+    finally:
+        threading.excepthook = former
