@@ -1,7 +1,13 @@
 """The columns that may stand beside a conversation in any format."""
 
 from beam_fmt.formats import media, pairs, tools
-from beam_fmt.formats.faults import AmbiguousPair, PlaceholderMismatch, SecondSystemPrompt
+from beam_fmt.formats.faults import (
+    AmbiguousPair,
+    InvalidField,
+    LabelNotBoolean,
+    PlaceholderMismatch,
+    SecondSystemPrompt,
+)
 from beam_fmt.formats.reading import Reading
 from beam_fmt.formats.turns import said, thawed
 from beam_fmt.jsontext import Row
@@ -12,6 +18,8 @@ TOOL_KEYS = ("tools", "functions", "toolConfig", "tool_config")
 LABEL_KEYS = ("label", "kto_tag")
 MEDIA_KEYS = tuple(f"{kind}{plural}" for kind in MEDIA_KINDS for plural in ("s", ""))
 KEYS = frozenset((*SYSTEM_KEYS, *TOOL_KEYS, *LABEL_KEYS, *MEDIA_KEYS, *pairs.KEYS))
+
+_TRUTH = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 
 
 def read_columns(record: Record, reading: Reading) -> None:
@@ -26,13 +34,24 @@ def read_columns(record: Record, reading: Reading) -> None:
     for key in TOOL_KEYS:
         if key in row and not record.tools and _holds_tools(key, row[key]):
             record.tools = tools.read_tools(thawed(row.pop(key)), key)
-    for key in LABEL_KEYS:
-        if isinstance(row.get(key), bool) and record.label is None:
-            record.label = row.pop(key)
+    if "label" in row or "kto_tag" in row:
+        _read_label(row, record, reading)
     if record.label is not None and record.chosen:
         raise AmbiguousPair("the row has both a pair of answers and a true or false label")
     if references:
         place_media(record, references)
+
+
+def _read_label(row: Row, record: Record, reading: Reading) -> None:
+    """`kto_tag` can mean only one thing, but a `label` of 0 or 1 may be the number of a class."""
+    if "kto_tag" in row:
+        record.label = _TRUTH.get(str(row.pop("kto_tag")).strip().lower())
+        if record.label is None:
+            raise InvalidField("`kto_tag` must be true or false")
+    elif isinstance(row["label"], bool):
+        record.label = row.pop("label")
+    elif str(row["label"]).strip().lower() in _TRUTH and not record.chosen:
+        reading.warn(LabelNotBoolean("if it says whether the answer is good, --map label=kto_tag"))
 
 
 def _holds_tools(key: str, value: object) -> bool:

@@ -18,6 +18,13 @@ class UnstructuredText(Problem):
     """
 
 
+class StepwiseRow(Problem):
+    """The row is TRL's stepwise supervision, with a label for each step. No format here holds that.
+
+    Fix: train on the file as it is, or rename `completions` with --map to keep only the prompts.
+    """
+
+
 class AmbiguousRow(Problem):
     """Two readings of the row are equally likely, so it is not guessed at.
 
@@ -100,6 +107,16 @@ class ValueAsText(Problem):
 
     Fix: none is needed if the model should write JSON. Otherwise, name the text inside it, such as
     `--map answer.text=output`.
+    """
+
+    outcome = "warning"
+
+
+class LabelNotBoolean(Problem):
+    """`label` is 0, 1, "true" or "false". Only a boolean is a KTO label, so it is just carried.
+
+    Fix: if it says whether the answer is good, use `--map label=kto_tag`. Otherwise every answer is
+    trained on, good or bad.
     """
 
     outcome = "warning"

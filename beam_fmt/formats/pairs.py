@@ -68,9 +68,15 @@ def _trajectories(
     chosen: list[Turn], rejected: list[Turn], reading: Reading
 ) -> tuple[list[Turn], list[Turn]]:
     """Two answers that are each a dumped conversation are two conversations."""
-    if len(chosen) == len(rejected) == 1 and (first := turns_in_text(chosen[0].text)):  # noqa: SIM102
-        if second := turns_in_text(rejected[0].text):
-            return read_turns(first, "chosen", reading), read_turns(second, "rejected", reading)
+    if len(chosen) != 1 or len(rejected) != 1:
+        return chosen, rejected
+    texts = {"chosen": chosen[0].text, "rejected": rejected[0].text}
+    first, second = map(turns_in_text, texts.values())
+    if first and second:
+        return read_turns(first, "chosen", reading), read_turns(second, "rejected", reading)
+    other = "rejected" if first else "chosen"
+    if len(first or second or ()) > 1 and texts[other].startswith(("[]", "[{")):
+        raise IncompletePair(f"one side is a dumped conversation, but `{other}` is empty or cut")
     return chosen, rejected
 
 
@@ -134,7 +140,12 @@ def _read_swift_pair(
     if rejected is None:
         rejected = chosen
     elif rejected[0].role in (ASSISTANT, TOOL):
-        rejected = chosen[: answer_start(chosen)] + rejected
+        # One answer replaces the last. More turns replace all that followed the last prompt.
+        prompts = [place for place, turn in enumerate(chosen, 1) if turn.role == USER]
+        is_answer = len(rejected) == 1 and not rejected[0].calls
+        rejected = (
+            chosen[: answer_start(chosen) if is_answer else max(prompts, default=0)] + rejected
+        )
     elif chosen[0].is_system and not rejected[0].is_system and "system" in row:
         rejected = [chosen[0], *rejected]
     if references or other_media:

@@ -4,7 +4,7 @@ from collections.abc import Set
 from typing import Any
 
 from beam_fmt.formats import pairs
-from beam_fmt.formats.faults import AmbiguousRow, InvalidField, RawTextAsChat
+from beam_fmt.formats.faults import AmbiguousRow, InvalidField, RawTextAsChat, StepwiseRow
 from beam_fmt.formats.parts import as_text
 from beam_fmt.formats.read_lists import Reader
 from beam_fmt.formats.reading import Reading, as_list, kind_of
@@ -25,6 +25,8 @@ def flat_reader(keys: Set[str], reading: Reading) -> Reader:
     """Which column is which depends only on the row's keys, so it is decided once for them."""
     source, prompt_key, input_key = _prompt_columns(keys)
     answer_key = _answer_column(keys, source, prompt_key, reading)
+    if answer_key is None and {"completions", "labels"} <= keys:
+        raise StepwiseRow("`completions` and `labels` are steps, not a conversation")
     has_history = "history" in keys
     if source == "query-response" and prompt_key == "prompt":
         if "reward_model" in keys or "data_source" in keys:

@@ -18,8 +18,7 @@ def _texts(record: Record) -> tuple[Row, list[Text]]:
     texts = [turn.content for turn in turns]
     if "system" not in record.outline.traits:
         return {}, texts
-    system = texts.pop(0)
-    return {"system": system} if system else {}, texts
+    return {"system": texts.pop(0)}, texts
 
 
 def _history(texts: list[Text]) -> list[list[Text]]:

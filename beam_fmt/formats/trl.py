@@ -11,6 +11,8 @@ from beam_fmt.outline import Outline
 from beam_fmt.record import SYSTEM, Media, Prose, Record, Turn, answer_start
 
 _RESERVED = messages.RESERVED | {"conversations", "conversation", "history", *PROMPT_KEYS}
+# With these, TRL's trainers take a row for one that is already tokenised.
+_TOKENISED = ("input_ids", "labels", "attention_mask", "completion_mask", "assistant_masks")
 
 
 def _messages(turns: list[Turn], with_parts: bool) -> list[Any]:
@@ -86,7 +88,7 @@ def _trl(name: str, summary: str, **differences: Any) -> Format:
         "write": write_trl,
         "holds": {"system", "tools", "reasoning", "images", "weights", "preference", "labels"},
         "refuses": refuses | {"inner-weights"} | differences.pop("also_refuses", set()),
-        "reserved": _RESERVED | {"completion", "label", "text", "output", "response"},
+        "reserved": _RESERVED | {"completion", "label", "text", "output", "response", *_TOKENISED},
         "references": {"path", "data"},
         "trainer": "TRL",
     }

@@ -1,13 +1,21 @@
 """Rules on tool definitions, calls and results."""
 
+import re
 from collections.abc import Iterator
 
 from beam_fmt.formats import Format, tool_tags
 from beam_fmt.formats.tools import results_after
 from beam_fmt.meaning import with_properties
 from beam_fmt.problems import excerpt
-from beam_fmt.record import TOOL, USER, Record, Turn
+from beam_fmt.record import ASSISTANT, SYSTEM, TOOL, USER, Record, Turn
 from beam_fmt.rules.rule import Rule
+
+_CALL, _RESULT_JOIN = re.compile("<tool_call>"), re.compile(tool_tags.RESULT_JOIN)
+_HERMES_TAGS = {
+    SYSTEM: re.compile(r"<tools>\s*[\[{]"),
+    USER: re.compile(r"\A\s*<tool_response>"),
+    ASSISTANT: _CALL,
+}
 
 
 def _exchanges(record: Record) -> Iterator[tuple[Turn, list[Turn], bool]]:
@@ -143,15 +151,11 @@ class LiteralToolTag(Rule):
 
     @classmethod
     def in_record(cls, record: Record, target: Format) -> str | None:
-        parses_all = target.name == "hermes"
         for number, turn in enumerate(record.all_turns, 1):
-            if turn.role == TOOL:
-                clash = not parses_all and tool_tags.RESULT_JOIN in turn.text
-            elif turn.calls or (parses_all and record.tools):
-                tag = "</tool_response>" if turn.role == USER else "</tool_call>"
-                clash = not turn.is_system and tag in turn.text
+            if target.name == "hermes":
+                tag = _HERMES_TAGS.get(turn.role)
             else:
-                clash = False
-            if clash:
-                return f"the text of turn {number} has a tool tag"
+                tag = _RESULT_JOIN if turn.role == TOOL else _CALL if turn.calls else None
+            if tag and tag.search(turn.text):
+                return f"the text of turn {number} has a tool tag; see --tool-tags"
         return None

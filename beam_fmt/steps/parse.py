@@ -9,6 +9,7 @@ from beam_fmt import jsontext
 from beam_fmt.batch import Batch, Step
 from beam_fmt.feature import Context, Feature
 from beam_fmt.formats import find_format
+from beam_fmt.formats.parts import as_text
 from beam_fmt.formats.reading import ROLES, SPEAKERS, Reading
 from beam_fmt.formats.recognise import Recogniser
 from beam_fmt.formats.turns import thawed
@@ -90,7 +91,9 @@ class Parse(Step):
             truth = row.pop(options.ground_truth, None) if options.ground_truth else None
             record = read(row)
             if truth is not None:
-                record.columns["reward_model"] = {"style": "rule", "ground_truth": thawed(truth)}
+                # Scorers compare texts, and a column of mixed types would not load.
+                truth = as_text(truth) if isinstance(truth, int | float) else thawed(truth)
+                record.columns["reward_model"] = {"style": "rule", "ground_truth": truth}
             return record
 
         return read_renamed

@@ -20,6 +20,7 @@ ERRORS = {
     "not-an-object": ("null", "messages"),
     "unknown-shape": ({"q": "x", "a": "y"}, "messages"),
     "unstructured-text": ({"text": "Once upon a time"}, "messages"),
+    "stepwise-row": ({"prompt": "q", "completions": ["a"], "labels": [True]}, "trl"),
     "ambiguous-row": ({"question": "q", "answer": "4", "solution": "2 + 2"}, "messages"),
     "invalid-field": ({"query": "q", "response": "a", "history": [["alone"]]}, "messages"),
     "unknown-role": (sharegpt(("narrator", "x")), "messages"),
@@ -79,6 +80,7 @@ ERRORS = {
 }
 WARNINGS = {
     "calls-without-tools": chat(U, calling()),
+    "label-not-boolean": chat("ua", label=0),
     "value-as-text": {"instruction": "q", "output": {"a": 1}},
     "second-system-prompt": chat("sua", system="other"),
     "instruction-turn": sharegpt(("instruction", "do"), ("human", "q"), ("gpt", "a")),

@@ -324,6 +324,23 @@ def test_numbers_and_key_order_of_carried_columns_are_untouched(convert):
     assert shard.read_text().endswith('"content":"0.70"}],' + columns + "}\n")
 
 
+@pytest.mark.parametrize("tag", [False, 0, 0.0, "False"])
+def test_a_kto_tag_is_a_label_however_it_was_saved(tag):
+    assert read_record(chat("ua", kto_tag=tag)).label is False
+
+
+def test_a_rejected_trajectory_replaces_all_after_the_last_prompt():
+    other = [calling(call("tides")), turn("t", "high"), turn("a", "High.")]
+    record = read_record({**TOOL_USE, "rejected_response": other})
+    assert [len(turns) for turns in (record.turns, record.chosen, record.rejected)] == [1, 3, 3]
+
+
+def test_a_dumped_conversation_never_becomes_an_answer():
+    row = {"prompt": "u0", "chosen": json.dumps(chat("ua")["messages"]), "rejected": "[]"}
+    with pytest.raises(Problem, match="`rejected` is empty or cut"):
+        read_record(row)
+
+
 def test_escapes_do_not_hide_markup():
     line = json.dumps(chat(turn("u", "<image><image>"), turn("a"), images=["a.png"]))
     with pytest.raises(Problem, match="2 <image>"):
