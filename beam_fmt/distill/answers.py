@@ -87,4 +87,4 @@ def _last_number(text: str) -> str:
         return ""
     last_word = text.rfind(" ", 0, found.end()) + 1
     number: str = _NUMBER.findall(text, last_word, found.end())[-1]
-    return number
+    return number.rstrip(".,")

@@ -3,13 +3,15 @@
 import functools
 from collections import Counter
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, compress
 from operator import attrgetter, itemgetter
 from types import NoneType
 
 from beam_fmt.batch import Batch, Step
 from beam_fmt.decoding import LazyTurn
+from beam_fmt.distill.cells import is_from_table
 from beam_fmt.distill.faults import InvalidShape
+from beam_fmt.distill.kinds import ID
 from beam_fmt.distill.shape import Shape
 from beam_fmt.distill.shapes import SHAPES, TASKS, Verdict, recognise, shape_of, shapes_with
 from beam_fmt.feature import Context, Feature
@@ -23,7 +25,8 @@ from beam_fmt.tally import Tally
 
 NO_SHAPE = "none"
 
-_ROLE, _CONTENT, _FIRST = attrgetter("role"), attrgetter("content"), itemgetter(0)
+_ROLE, _FAULT = attrgetter("role"), itemgetter(1)
+_QUOTE = ord('"')
 
 
 def _key_option(name: str) -> str | None:
@@ -121,6 +124,9 @@ class CheckShapes(Step):
             if NoneType not in kinds and not any(map(shapes_with, set(map(tuple, rows)))):
                 return batch
             found = list(map(_recognise_lazily if list in kinds else recognise, rows))
+        for at in compress(range(len(found)), map(_FAULT, found)):
+            if (shape := found[at][0]) and is_from_table(batch, at):
+                found[at] = shape, shape.fault(shape.retyped(rows[at]))
         verdicts = Counter(found)
         for (shape, _), count in verdicts.items():
             if shape:
@@ -164,14 +170,16 @@ def _decoded(row: Row) -> Row:
 def _recognise_lazily(row: Row) -> Verdict:
     """What the turns of a plain chat say has no bearing on its shape, so they stay undecoded."""
     turns = row.get("messages")
-    if not (type(turns) is list and set(map(type, turns)) == {LazyTurn}):
+    if type(turns) is not list:
         return recognise(row, _decoded)
-    if bytes(map(_FIRST, map(memoryview, map(_CONTENT, turns)))).strip(b'"'):
-        return recognise(row, _decoded)
+    for turn in turns:
+        if type(turn) is not LazyTurn or (b"" + turn.content)[0] != _QUOTE:
+            return recognise(row, _decoded)
     roles = tuple(map(_ROLE, turns))
-    if "metadata" in row or "label" in row or None in row.values():
+    is_bare = not ("metadata" in row or "label" in row or None in row.values())
+    if not (is_bare and ID.holds(row.get("id", ""))):
         return recognise({**row, "messages": _chat(roles)})
-    return _bare_chat(tuple(row), roles, type(row.get("id", "")))
+    return _bare_chat(tuple(row), roles)
 
 
 def _chat(roles: tuple[str, ...]) -> list[Row]:
@@ -179,7 +187,6 @@ def _chat(roles: tuple[str, ...]) -> list[Row]:
 
 
 @functools.lru_cache(1024)
-def _bare_chat(keys: tuple[str, ...], roles: tuple[str, ...], kind_of_id: type) -> Verdict:
+def _bare_chat(keys: tuple[str, ...], roles: tuple[str, ...]) -> Verdict:
     """With no metadata, only these can tell one chat's shape from another's."""
-    row: Row = {**dict.fromkeys(keys, ""), "messages": _chat(roles)}
-    return recognise(row) if kind_of_id in (str, int) else (None, None)
+    return recognise({**dict.fromkeys(keys, ""), "messages": _chat(roles)})

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from beam_fmt import jsontext
 from beam_fmt.batch import Batch
+from beam_fmt.distill.cells import is_from_table, typed
 from beam_fmt.distill.faults import UnusableRow
 from beam_fmt.distill.shape import shown
 
@@ -17,8 +18,6 @@ Scores = NDArray[np.float64]
 """NaN stands for a score that is absent or null, and infinity for one that is no number."""
 
 _PLAIN = {int, float, bool, type(None), jsontext.SpelledFloat}
-_TEXT_TABLE = re.compile(r"\.[ct]sv(\.\w+)?$", re.IGNORECASE)
-_CELLS = {"true": True, "false": False, "": None}
 
 
 def as_number(value: Any) -> float:
@@ -39,19 +38,14 @@ def column(batch: Batch, key: str) -> Scores:
         with contextlib.suppress(OverflowError):
             scores = np.array(values, np.float64)
     if scores is None:
-        scores = np.array([as_number(_typed(value, batch, at)) for at, value in enumerate(values)])
+        scores = np.array(list(map(as_number, values)))
+        for at in where(np.isinf(scores)):
+            if is_from_table(batch, at):
+                scores[at] = as_number(typed(values[at]))
     for at in where(np.isnan(scores)):
         if key in batch.items[at] and _was_nan(batch.originals[at], key):
             scores[at] = math.inf
     return scores
-
-
-def _typed(value: Any, batch: Batch, at: int) -> Any:
-    """Every cell of a CSV file is text, so there alone a word can stand for a flag."""
-    is_word = type(value) is str and value.lower() in _CELLS
-    return (
-        _CELLS[value.lower()] if is_word and _TEXT_TABLE.search(batch.origins[at].file) else value
-    )
 
 
 def _was_nan(original: bytes, key: str) -> bool:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from beam_fmt import jsontext
+from beam_fmt.distill.cells import typed
 from beam_fmt.distill.faults import NotTrainable
 from beam_fmt.distill.kinds import ID, Kind
 from beam_fmt.jsontext import Row
@@ -72,6 +73,15 @@ class Shape:
                 if value is not None and not kind.holds(value):
                     return f"`{path}` must be {kind.words}, not {shown(value)}"
         return self.rule(row) if self.rule else None
+
+    def retyped(self, cells: Row) -> Row:
+        """A CSV file's row, with a value in place of each cell that should not be text."""
+        row = dict(cells)
+        for keys, kind in {**self.required, **self.optional}.items():
+            for key in keys.partition(".")[0].split("|"):
+                if key in row and not kind.holds(row[key]):
+                    row[key] = typed(row[key])
+        return row
 
     def not_trainable(self) -> NotTrainable:
         return NotTrainable(f"{self.name} rows are not training records. {self.first}")

@@ -3,10 +3,12 @@
 import functools
 from collections.abc import Callable, Set
 
+from beam_fmt import jsontext
 from beam_fmt.distill import kinds as k
 from beam_fmt.distill import vocabulary as v
 from beam_fmt.distill.shape import Shape, look_up, shown
 from beam_fmt.jsontext import Row
+from beam_fmt.problems import Problem
 
 Verdict = tuple[Shape | None, str | None]
 
@@ -42,7 +44,24 @@ def _is_plain_chat(row: Row) -> bool:
 
 
 def _has_encoded_side(row: Row) -> bool:
-    return any(type(row.get(key)) is str and row[key].startswith('[{"') for key in _SIDES)
+    return any(type(row.get(key)) is str and row[key].startswith("[{") for key in _SIDES)
+
+
+def _sides_are_trajectories(row: Row) -> bool:
+    """Other lists, such as calls, are ordinary answers. Two that do not parse are damaged."""
+    if any(k.ENCODED_MESSAGES.holds(row.get(key)) for key in _SIDES):
+        return True
+    return all(_is_broken_list(row.get(key)) for key in _SIDES)
+
+
+def _is_broken_list(value: object) -> bool:
+    if not (isinstance(value, str) and value.startswith("[{") and value.endswith("}]")):
+        return False
+    try:
+        jsontext.from_text(value)
+    except Problem:
+        return True
+    return False
 
 
 def _is_free_text(row: Row) -> bool:
@@ -130,7 +149,7 @@ _IN_ORDER = (
     Shape("dpo-openai", _SIDES, beside=["prompt"], unless=_LISTS,
           required={"prompt": k.MESSAGES, **_each(k.ANSWERS, *_SIDES)}),
     Shape("agent-dpo", _SIDES, beside=["prompt"], unless=_LISTS, when=_has_encoded_side,
-          proof=lambda row: any(k.ENCODED_MESSAGES.holds(row.get(key)) for key in _SIDES),
+          proof=_sides_are_trajectories,
           required={"prompt": k.TEXT, **_each(k.ENCODED_MESSAGES, *_SIDES)}, optional=_SYSTEM),
     Shape("dpo-alpaca", _SIDES, beside=["input"], unless=(*_LISTS, "chosen_score"),
           required={"instruction": k.TEXT, "input": k.ANY_TEXT, **_PAIR}),

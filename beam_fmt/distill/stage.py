@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 
 from msgspec import Meta
@@ -83,9 +84,8 @@ class Stage(Step, Generic[P]):
 
     def wrong_shape(self, row: Row, reason: str) -> WrongShape:
         found = shape_of(row) or f"of no known shape (keys: {listed(row) or 'none'})"
-        return WrongShape(
-            f"the row is {found}, but {self.name} needs {' or '.join(self.takes)}: {reason}"
-        )
+        needed = " or ".join(filter(None, (", ".join(self.takes[:-1]), self.takes[-1])))
+        return WrongShape(f"the row is {found}, but {self.name} needs {needed}: {reason}")
 
     def count(self, batch: Batch, what: str, amount: int = 1) -> None:
         if amount:
@@ -103,9 +103,17 @@ class Stage(Step, Generic[P]):
     def remembered(self, tally: Tally, what: str) -> str:
         return listed(sorted(tally.counts.get(f"{self.label} {what}", ())))
 
-    def leaves_out(self, batch: Batch, used: Iterable[str]) -> None:
-        """Note the columns of these rows that will not be in the output."""
-        self.remember(batch, "left out", set().union(*batch.items).difference(used))
+    def rebuild(self, batch: Batch, build: Callable[[Row], Row], used: Iterable[str]) -> Batch:
+        """`batch.map`, which also notes the columns of the kept rows that are not `used`."""
+        built, rows = batch.map(build), batch.items
+        if len(built.items) < len(rows):
+            rows = list(compress(rows, map(set(built.positions).__contains__, batch.positions)))
+        self.remember(batch, "left out", self.lost(rows).difference(used))
+        return built
+
+    def lost(self, rows: list[Row]) -> set[str]:
+        """The columns that are not carried over as they are."""
+        return set().union(*rows)
 
     def notes(self, tally: Tally) -> Iterable[str]:
         if columns := self.remembered(tally, "left out"):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from beam_fmt import jsontext
+from beam_fmt.distill.cells import typed_list
 from beam_fmt.distill.faults import OutsideLength, UnusableRow
 from beam_fmt.distill.kinds import PARTS, is_number, is_text
 from beam_fmt.distill.shape import shown
@@ -85,6 +86,7 @@ def with_input(prompt: Content, addition: Any) -> Content:
 
 def as_references(value: Any, key: str) -> list[str]:
     """One reference counts as a list of one."""
+    value = typed_list(value)
     references = value if type(value) is list else [value]
     if not all(map(is_text, references)):
         raise UnusableRow(f"`{key}` must be a list of paths or URLs, not {shown(value)}")

@@ -130,3 +130,9 @@ def test_any_value_costs_at_most_its_own_row(step, data):
         rows, codes = step(name, [row])
         assert len(rows) + len(codes) == 1
         jsontext.encode(rows)
+
+
+def test_lists_that_a_table_stored_as_text_are_lists(step):
+    row = {"instruction": "Q", "candidates": "['a', 'b']", "candidate_scores": "[0, 1]"}
+    (pair,), _ = step("build-pairs", [row])
+    assert (pair["chosen"], pair["rejected"]) == ("b", "a")

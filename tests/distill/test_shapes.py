@@ -1,6 +1,7 @@
 """Recognising, checking and converting EasyDistill's rows."""
 
 import json
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,7 @@ ORDINARY = [
     {"prompt": "Q", "response": "A", "helpfulness": 4, "correctness": 3},
     {"prompt": "Q", "completion": "A"},
     {"prompt": CHAT[:1]},
+    {"prompt": "Q", "chosen": '[{"name": "f"}]', "rejected": "[{'name': 'g'}]"},
     {"prompt": "Q", "response": "A", "image_urls": ["https://images.example/a.png"]},
     {"question": "Q", "answer": "A", "candidates": ["A", "B"]},
     {"text": "\n\nHuman: Q\n\nAssistant: A"},
@@ -97,6 +99,7 @@ def test_rows_of_a_table_keep_their_shape_beside_null_padding():
         ("agent-trajectory", {"trajectory": []}, "`trajectory` must be a list of"),
         ("agent-task", {"tools": [{}]}, "each have a `name`"),
         ("agent-dpo", {"rejected": "[{"}, "`rejected` must be JSON text"),
+        ("agent-dpo", {"chosen": "[{...}]", "rejected": "[{...}]"}, "`chosen` must be JSON text"),
         ("pe-rewritten", {"language": "fr"}, "`language` must be zh or en"),
         ("pe-expanded", {"round": "1"}, "`round` must be an integer"),
         ("t2i-generated", {"image_urls": []}, "`image_urls` must be a list of one or more"),
@@ -225,3 +228,30 @@ def test_configured_keys_go_first_and_fall_back(beam_fmt, jsonl, convert):
     assert report["statistics"]["shapes"] == {"problem-answer": 2}
     converted = convert(rows, "messages", *keys, "--answer-as", "response").rows()
     assert [row["messages"] for row in converted] == [CHAT, CHAT]
+
+
+def test_the_cells_of_a_csv_file_are_checked_as_the_values_they_spell(beam_fmt, tmp_path):
+    lines = ["instruction,output,helpfulness,correctness", "Q,4,7,TRUE", "Q,A,,", "Q,A,12,false"]
+    (tmp_path / "in.csv").write_text("\n".join(lines))
+    result = beam_fmt("validate", "in.csv", "-o", "out")
+    assert [(error["line"], error["message"][-6:]) for error in result.errors] == [(4, "not 12")]
+
+
+def test_undecoded_turns_have_the_shape_of_decoded_ones(beam_fmt, jsonl):
+    chats = [
+        CHAT,
+        CHAT[:1],
+        [CHAT[0], {**CHAT[1], "content": 4}],
+        [{**CHAT[0], "role": "human"}, CHAT[1]],
+    ]
+    extras = [
+        {},
+        {"id": 1},
+        {"id": [1]},
+        {"tools": []},
+        {"label": True},
+        {"metadata": {"solution_id": "s"}},
+    ]
+    rows = [{"messages": chat, **extra} for chat in chats for extra in extras]
+    _, report = validate(beam_fmt, jsonl(rows))
+    assert report["statistics"]["shapes"] == Counter(filter(None, map(shape_of, rows)))

@@ -77,8 +77,7 @@ class BuildAgentSft(Stage[SftParameters]):
             }
             return {"messages": messages, "metadata": metadata}
 
-        self.leaves_out(batch, ("id", *_READ, *_TASK_KEYS))
-        return batch.map(build)
+        return self.rebuild(batch, build, ("id", *_READ, *_TASK_KEYS))
 
     def _sound(self, listed: list[Row]) -> list[Row]:
         messages = [
@@ -113,8 +112,7 @@ class BuildAgentDpo(Stage[DpoParameters]):
     parameters = DpoParameters
 
     def __call__(self, batch: Batch) -> Batch:
-        self.leaves_out(batch, ("fuzzy_task", *_READ))
-        built = batch.map(self._pair)
+        built = self.rebuild(batch, self._pair, ("fuzzy_task", *_READ))
         self.count(batch, "pairs", len(built.items))
         return built
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from beam_fmt.batch import Batch
 from beam_fmt.distill.answers import final_answer, normalised
+from beam_fmt.distill.cells import typed_list
 from beam_fmt.distill.faults import (
     NoPair,
     NoReferenceAnswer,
@@ -38,7 +39,7 @@ _CANDIDATE_KEYS = ("candidates", "candidate_scores", "candidate_correctness", "c
 
 
 def list_under(stage: Stage[Any], row: Row, key: str) -> list[Any]:
-    if not (value := row.get(key)):
+    if not (value := typed_list(row.get(key))):
         raise stage.lacks(row, key)
     if type(value) is not list:
         raise UnusableRow(f"`{key}` must be a list, not {shown(value)}")
@@ -158,7 +159,8 @@ class BuildPairs(Stage[PairParameters]):
         outline |= dict.fromkeys(("chosen_score", "rejected_score", given.answer_key))
 
         def pair(row: Row) -> list[Row]:
-            texts, scores = list_under(self, row, "candidates"), self._scores(row)
+            texts = list_under(self, row, "candidates")
+            scores = self._scores(row, len(texts))
             pairs = self._pairs(texts, scores, row, batch)
             if not row.get(key):
                 batch.warn(PairWithoutPrompt(f"`{key}` is blank{_problem_hint(row, key)}"))
@@ -178,8 +180,8 @@ class BuildPairs(Stage[PairParameters]):
 
         return batch.flat_map(pair) if self.multiplies else batch.map(lambda row: pair(row)[0])
 
-    def _scores(self, row: Row) -> list[Any]:
-        scores, count = list_under(self, row, "candidate_scores"), len(row["candidates"])
+    def _scores(self, row: Row, count: int) -> list[Any]:
+        scores = list_under(self, row, "candidate_scores")
         if len(scores) != count:
             raise UnusableRow(f"there are {count} candidates, but {len(scores)} scores")
         if not all(map(math.isfinite, map(as_number, scores))):
@@ -301,8 +303,8 @@ class ExportDpo(Stage[ExportParameters]):
                 self.count(batch, "system prompts")
             return made
 
-        self.leaves_out(batch, (key, system_key, "chosen", "rejected", "input", "images"))
-        return batch.map(export)
+        used = (key, system_key, "chosen", "rejected", "input", "images")
+        return self.rebuild(batch, export, used)
 
     def notes(self, tally: Tally) -> Iterable[str]:
         yield from super().notes(tally)

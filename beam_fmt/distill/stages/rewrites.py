@@ -54,8 +54,7 @@ class Extract(Stage[ExtractParameters]):
                 )
             return {"instruction": instruction, "response": response}
 
-        self.leaves_out(batch, [key])
-        return batch.map(extract)
+        return self.rebuild(batch, extract, [key])
 
 
 def _is_repeated(text: str, tag: str) -> bool:
@@ -113,10 +112,11 @@ class _Stats(Stage[V]):
                 return made
             return {key: row[key] for key in row if key not in ("problem", "answer")} | made
 
-        text_rows = [at for at, row in enumerate(batch.items) if not row.get("images")]
         made_anew = ("original_tokens", self.tokens_key, self.ratio_key, "step_count", *targets)
-        self.leaves_out(batch.take(text_rows), (*_READ, *made_anew, "images"))
-        return batch.map(count)
+        return self.rebuild(batch, count, (*_READ, *made_anew, "images"))
+
+    def lost(self, rows: list[Row]) -> set[str]:
+        return super().lost([row for row in rows if not row.get("images")])
 
 
 class Long2ShortParameters(_Verified):

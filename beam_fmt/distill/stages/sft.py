@@ -38,7 +38,7 @@ def _conversation(system: str | None, prompt: Content, reply: Content) -> list[R
 def _row_id(row: Row, batch: Batch) -> str:
     value = row.get("id")
     if value is None:
-        return str(batch.keys["index"][batch.index])
+        return str(batch.row_number)
     return value if type(value) is str else jsontext.to_text(value)
 
 
@@ -73,7 +73,7 @@ class _Builder(Stage[D]):
     def __call__(self, batch: Batch) -> Batch:
         build, names = self.build, self.compared
         if not names:
-            return batch.map(lambda row: build(row, batch))
+            return self.rebuild(batch, lambda row: build(row, batch), ())
         values: list[list[Any] | None] = []
 
         def build_and_compare(row: Row) -> Row:
@@ -89,7 +89,7 @@ class _Builder(Stage[D]):
                 self.count(batch, "without dedup_key")
             return made
 
-        return FirstOfEach(names).mark(batch.map(build_and_compare), values)
+        return FirstOfEach(names).mark(self.rebuild(batch, build_and_compare, ()), values)
 
     def notes(self, tally: Tally) -> Iterable[str]:
         yield from super().notes(tally)
@@ -129,11 +129,10 @@ class BuildSft(_Builder[SftParameters], ImageStage[SftParameters]):
     )
     parameters = SftParameters
 
-    def __call__(self, batch: Batch) -> Batch:
+    def lost(self, rows: list[Row]) -> set[str]:
         given = self.given
         read = ("id", "instruction", "input", "system", given.images_key, *given.response_key)
-        self.leaves_out(batch, (*read, *given.metadata_keys))
-        return super().__call__(batch)
+        return super().lost(rows).difference(read, given.metadata_keys)
 
     def build(self, row: Row, batch: Batch) -> Row:
         given = self.given
@@ -205,9 +204,8 @@ class BuildPeSft(_Builder[PeParameters]):
         value = row.get(name, "")
         return value if type(value) is str else jsontext.to_text(value)
 
-    def __call__(self, batch: Batch) -> Batch:
-        self.remember(batch, "left out", set().union(*batch.items) & {"agent_trace", *PE_METRICS})
-        return super().__call__(batch)
+    def lost(self, rows: list[Row]) -> set[str]:
+        return super().lost(rows) & {"agent_trace", *PE_METRICS}
 
     def build(self, row: Row, batch: Batch) -> Row:
         for key in ("instruction", "response"):
@@ -286,5 +284,4 @@ class BuildT2iSft(Stage[T2iParameters]):
             return {"messages": messages, "metadata": metadata}
 
         read = ("id", "optimized_prompt", "prompt", "raw_prompt", "image_urls", "t2i_model")
-        self.leaves_out(batch, (*read, *T2I_SCORES))
-        return batch.map(build)
+        return self.rebuild(batch, build, (*read, *T2I_SCORES))
