@@ -1,4 +1,4 @@
-"""Fixtures: the installed command, and each trainer's loader in a process of its own."""
+"""Fixtures: the command, and each trainer's loader in a process of its own."""
 
 import json
 import os

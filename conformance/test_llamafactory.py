@@ -48,6 +48,11 @@ def test_a_column_that_only_one_shard_has(convert, llamafactory, options):
     samples.assert_trains_on_answers(llamafactory.train(out.path, "out"), late)
 
 
+def test_one_compressed_file(convert, llamafactory):
+    out = convert(rows(TEXT), "alpaca", out="rounds.jsonl.gz")
+    samples.assert_trains_on_answers(llamafactory.train(out.folder, "rounds"), TEXT)
+
+
 def test_one_file(convert, llamafactory):
     out = convert(rows(TEXT), "alpaca", out="my data.json")
     samples.assert_trains_on_answers(llamafactory.train(out.folder, "my_data"), TEXT)

@@ -1,6 +1,7 @@
 import pytest
 
 from conformance import samples
+from conformance.conftest import LoaderFailed
 from conformance.samples import CALLS, LABELLED, PAIRS, TEXT, THOUGHTS, rows
 
 
@@ -27,6 +28,13 @@ def test_a_template_that_tests_for_keys_meets_no_padding(convert, trl):
     plain, call = trl.train(out.path, template="llama3_1")
     assert plain["text"].endswith("assistant<|end_header_id|>\n\n4<|eot_id|>")
     assert '{"name": "clock", "parameters": {"city": "Tromsø"}}' in call["text"]
+
+
+def test_the_summary_warns_of_the_padding_in_parquet(convert, trl):
+    out = convert(rows([samples.PLAIN, samples.ONE_CALL]), "trl", "--container", "parquet")
+    with pytest.raises(LoaderFailed, match="NoneType"):
+        trl.train(out.path, template="llama3_1")
+    assert "--container jsonl" in out.advice[0]
 
 
 @pytest.mark.parametrize(

@@ -183,6 +183,9 @@ def _describe(values: list[Any], level: int, *, free: bool = False) -> Schema:
             schema = _describe_objects(
                 values if types == {dict} else _as_dicts(values, types), level
             )
+            # One turn stood for all, and cannot show that the others are dates too.
+            for member in schema.members.values() if types - _KINDS.keys() - {dict} else ():
+                member.marks = ["text"] if member.is_dates else member.marks
     if "list" in kinds:
         if level > _MAX_LEVEL:
             kinds.add("free")

@@ -93,4 +93,6 @@ def _body(job: Job, schema: Schema, rows: Counter[str], entries: list[str]) -> s
             f"dataset: {json.dumps(entries[0], ensure_ascii=False)}",
             "```",
         ]
+    elif job.target == "messages":
+        lines += ["", "LLaMA-Factory would misread these rows. Convert them `--to sharegpt`."]
     return "\n".join([*lines, ""])

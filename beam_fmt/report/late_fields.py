@@ -24,7 +24,10 @@ def late_fields(job: Job, shards: list[Shard], schema: Schema) -> set[str]:
     # Any later row may bring a new key into a free-form object.
     late = set(schema.where(lambda field: "free" in field.kinds))
     if schema.where(_may_be_missed):
-        for shard in shards[:: -(-len(shards) // _MOST_SHARDS_READ)]:
+        # A split's last shard is its smallest, and so the likeliest to lack a field.
+        last = {shard.split: shard for shard in shards}.values()
+        spread = shards[:: -(-len(shards) // _MOST_SHARDS_READ)]
+        for shard in {shard.name: shard for shard in (*last, *spread)}.values():
             late |= _missed(job, shard, schema)
             if late:
                 break

@@ -63,8 +63,4 @@ def train_v1(path):
     return [example(tokenizer, row["input_ids"], row["labels"]) for row in rendered]
 
 
-def rows_v1(path):
-    return DataEngine(path)[:]
-
-
-serve(train, images, train_v1, rows_v1)
+serve(train, images, train_v1)

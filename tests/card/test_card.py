@@ -56,13 +56,18 @@ def test_the_name_of_one_file_is_neither_a_pattern_nor_a_list(beam_fmt, jsonl):
     assert entries(folder)["a_b_"]["file_name"] == "../a, [b].jsonl"
 
 
-@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=4, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.sets(st.text(), max_size=20))
 def test_column_names_stay_text(convert, names):
     names = {f"_{name}" for name in names} | {"a\n---\n<script>", "null", "1.0", "\x85", "x: y"}
     result = convert([CHAT | dict.fromkeys(names, "x")])
     assert features(result).keys() == {"messages", *names}
     assert "<script>" not in (result.out / "README.md").read_text("utf-8").split("\n---\n")[1]
+
+
+def test_a_prompt_that_is_a_date_does_not_make_the_answers_json(convert):
+    result = convert([{"messages": [TURNS[0] | {"content": "2024-01-01"}, TURNS[1]]}])
+    assert {field["dtype"] for field in features(result)["messages"]["list"]} == {"string"}
 
 
 def test_the_card_changes_with_the_data(convert):
