@@ -35,6 +35,10 @@ class Drop(msgspec.Struct, array_like=True):
     similarity: float = 1.0
 
 
+class IndexNeeded(Exception):
+    """A step asked for a row's number before the rows were counted. Its block is run again."""
+
+
 @dataclass(slots=True)
 class Batch:
     """Rows (dicts) or records, and beside each what is known of where it came from.
@@ -81,6 +85,13 @@ class Batch:
     def index(self) -> int:
         """Inside `map` or `flat_map`: which item the function is working on."""
         return self._cursor()
+
+    @property
+    def row_number(self) -> int:
+        """Inside `map` or `flat_map`: the row's number, from 0, among all that reach the stage."""
+        if "index" not in self.keys:
+            raise IndexNeeded
+        return int(self.keys["index"][self.index])
 
     def warn(self, problem: Problem, index: int | None = None) -> None:
         index = self.index if index is None else index
@@ -148,13 +159,11 @@ class Step:
     """
 
     needs_index: ClassVar[bool] = False
-    """Wants `batch.keys["index"]`: each row's number, from 0, among all that reach the stage."""
+    """May ask for `batch.row_number`."""
     ends_pass: ClassVar[bool] = False
     """Its rows hold undecoded parts, so they are written out before another stage reads them."""
     weight: int = 1
     """How many times the work of a plain conversion it adds. Heavy steps get smaller blocks."""
-    most_rows: int | None = None
-    """The largest batch that it should be given, if its rows grow much."""
     splits: tuple[str, ...] = ()
     """The output's splits, if this step numbers each row's in `batch.keys["split"]`."""
     embeds_images: bool = False
@@ -186,19 +195,6 @@ class Step:
     def notes(self, tally: Tally) -> Iterable[str]:
         """What the summary should tell the user, given the whole run's tally."""
         return ()
-
-
-def cut_for(steps: Iterable[Step], batches: Iterable[Batch]) -> Iterator[Batch]:
-    """The same rows, in batches that are small enough for all of the steps."""
-    most = min((step.most_rows for step in steps if step.most_rows), default=None)
-    for batch in batches:
-        size = len(batch.items)
-        if most is None or size <= most:
-            yield batch
-            continue
-        for start in range(0, size, most):
-            yield batch.take(list(range(start, min(start + most, size))))
-            batch = dataclasses.replace(batch, drops=[])
 
 
 def stream_steps(steps: Sequence[Step], batch: Batch) -> Iterator[Batch]:

@@ -1,5 +1,6 @@
 """beam-fmt's steps as Beam transforms, to be mixed with your own."""
 
+from transforms.deduplicate import Deduplicate, Duplicate
 from transforms.files import ReadRows, WriteShards
 from transforms.images import ResolveImages
 from transforms.items import Item
@@ -7,6 +8,8 @@ from transforms.steps import Convert, Edit, Parse, RunSteps, Validate
 
 __all__ = [
     "Convert",
+    "Deduplicate",
+    "Duplicate",
     "Edit",
     "Item",
     "Parse",

@@ -89,6 +89,11 @@ class Job:
         return [step for steps in self.passes for step in steps]
 
     @property
+    def has_head_start(self) -> bool:
+        """Whether the first pass is only there to number rows, and so tries the second at once."""
+        return len(self.passes) > 1 and not self.passes[0]
+
+    @property
     def selections(self) -> list[Selection]:
         return [step for step in self.steps if isinstance(step, Selection)]
 

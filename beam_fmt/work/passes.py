@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import io
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 import xxhash
 
 from beam_fmt import jsontext
-from beam_fmt.batch import Batch, Origin, Step, stream_steps
+from beam_fmt.batch import Batch, IndexNeeded, Origin, Step, stream_steps
 from beam_fmt.decoding import decode_rows
 from beam_fmt.work import pool
 from beam_fmt.work.drops import DropWriter
@@ -42,19 +43,23 @@ def process_block(job: Job, block: Block) -> list[Piece]:
     """The first pass. A block that an earlier attempt finished is not done again."""
     if block.parts[0][0] in job.references:
         return [read_references(job, block)]
-    steps = job.passes[0]
-    if done := finished_pieces(job, 0, block.number):
-        pool.advance("Reading", sum(part.size for _, part in block.parts))
-        return done
-    reader = BlockReader(block, job.read, lazy=bool(steps) and steps[0].reads_lazy_turns)
-    return run_pass(
-        job, 0, block.number, reader, Ledger(spans=reader.spans, damaged=reader.damaged)
-    )
+    try:
+        return _run_on_block(job, int(job.has_head_start), block)
+    except IndexNeeded:
+        pool.expect("Reading", _size(block))
+        rows = sum(len(batch.items) for batch in BlockReader(block, job.read))
+        return [Piece(block.number << PIECE_BITS, "", taken_in=rows, unread=block)]
 
 
 def process_piece(job: Job, number: int, numbered: tuple[int, Piece, int]) -> list[Piece]:
     """A later pass, on one of what `number_pieces` gives."""
     place, piece, first_row = numbered
+    if number == 1 and job.has_head_start:
+        pieces = [piece]
+        if piece.unread:
+            pool.expect("Reading", _size(piece.unread))
+            pieces = _run_on_block(job, number, piece.unread, first_row)
+        return [msgspec.structs.replace(each, taken_in=None) for each in pieces]
     batches = _batches_of(job, job.passes[number], piece, first_row)
     ledger = Ledger()
     ledger.merge(piece.ledger)
@@ -65,8 +70,30 @@ def number_pieces(job: Job, pieces: Iterable[Piece]) -> list[tuple[int, Piece, i
     """Each piece, with its place and the number of rows before it."""
     ordered = sorted(pieces, key=lambda piece: piece.number)
     save_spans(job, [span for piece in ordered for span in piece.ledger.spans])
-    ends = np.cumsum([piece.rows for piece in ordered]).tolist()
-    return [(place, piece, ends[place] - piece.rows) for place, piece in enumerate(ordered)]
+    rows = (piece.rows if piece.taken_in is None else piece.taken_in for piece in ordered)
+    return list(zip(itertools.count(), ordered, itertools.accumulate(rows, initial=0)))
+
+
+def _run_on_block(job: Job, number: int, block: Block, first_row: int | None = None) -> list[Piece]:
+    if done := finished_pieces(job, number, block.number):
+        pool.advance("Reading", _size(block))
+        return done
+    steps = job.passes[number]
+    reader = BlockReader(block, job.read, lazy=bool(steps) and steps[0].reads_lazy_turns)
+    batches = reader if first_row is None else _numbered(reader, first_row)
+    ledger = Ledger(spans=reader.spans, damaged=reader.damaged)
+    return run_pass(job, number, block.number, batches, ledger)
+
+
+def _numbered(batches: Iterable[Batch], first_row: int) -> Iterator[Batch]:
+    for batch in batches:
+        rows = len(batch.items)
+        yield batch.with_key("index", np.arange(rows) + first_row)
+        first_row += rows
+
+
+def _size(block: Block) -> int:
+    return sum(part.size for _, part in block.parts)
 
 
 def save_spans(job: Job, spans: list[Span]) -> None:
@@ -115,25 +142,23 @@ def run_pass(
         contextlib.ExitStack() as stack,
     ):
         stack.push(lambda *error: spills[-1].__exit__(*error))
-        for batch in _results(job, job.passes[number], batches, ledger):
-            if batch.drops:
-                drops.write(batch.drops)
-            if spills[-1].piece.size > _PIECE_SIZE:
-                spills[-1].close()
-                spills.append(_Spill(job, Piece(spills[-1].piece.number + 1, folder), keeps_index))
-            if batch.items:
-                spills[-1].write(batch, keeps_text)
+        taken_in = 0
+        for given in batches:
+            given.tally, given.scratch = ledger.tally, job.staged_output
+            taken_in += len(given.items)
+            for batch in stream_steps(job.passes[number], given):
+                if batch.drops:
+                    drops.write(batch.drops)
+                if (last := spills[-1].piece).size > _PIECE_SIZE:
+                    spills[-1].close()
+                    spills.append(_Spill(job, Piece(last.number + 1, folder), keeps_index))
+                if batch.items:
+                    spills[-1].write(batch, keeps_text)
     pieces = [spill.piece for spill in spills]
+    for piece in pieces if number == 1 and job.has_head_start else ():
+        piece.taken_in = taken_in if piece is pieces[0] else 0
     job.store.write(f"{folder}/{block}.done", jsontext.encode(pieces))
     return pieces
-
-
-def _results(
-    job: Job, steps: Sequence[Step], batches: Iterable[Batch], ledger: Ledger
-) -> Iterator[Batch]:
-    for batch in batches:
-        batch.tally, batch.scratch = ledger.tally, job.staged_output
-        yield from stream_steps(steps, batch)
 
 
 class _Spill(contextlib.ExitStack):

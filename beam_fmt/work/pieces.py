@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from beam_fmt.containers import Schema
 from beam_fmt.problems import Outcome
 from beam_fmt.tally import Tally
+from beam_fmt.work.inputs import Block
 from beam_fmt.work.job import Job
 from beam_fmt.work.positions import Span
 
@@ -64,6 +65,10 @@ class Piece(msgspec.Struct):
     schema: Schema = msgspec.field(default_factory=Schema)
     split: str = ""
     ledger: Ledger = msgspec.field(default_factory=Ledger)
+    taken_in: int | None = None
+    """After a head start: how many rows the block gave the first stage, on its first piece."""
+    unread: Block | None = None
+    """After a head start that had to stop: the block, which has only been counted."""
 
     def spill(self, number: int) -> str:
         return f"{self.spills}/{number}.jsonl"

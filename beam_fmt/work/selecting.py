@@ -117,7 +117,8 @@ def regroup(job: Job, key: int, group: Iterable[Any]) -> list[Piece]:
 def divide(job: Job, piece: Piece) -> list[Piece]:
     """A piece as one for each split that it has rows of, and one that keeps its ledger."""
     parts = [Piece(piece.number, piece.spills, ledger=piece.ledger)]
-    index = load_index(job, piece, "split") if piece.rows else {}
+    spent = {selection.key for selection in job.selections}
+    index = load_index(job, piece, without=spent) if piece.rows else {}
     for number, members in grouped(index["split"]) if index else ():
         path = f"{job.staging}/splits/{piece.number}-{number}.npz"
         part = view(job, piece, index, members, path)

@@ -47,7 +47,7 @@ class _Numbered(Step):
     needs_index = True
 
     def __call__(self, batch):
-        return batch.map(lambda row: {**row, "at": int(batch.keys["index"][batch.index])})
+        return batch.map(lambda row: {**row, "at": batch.row_number if row["n"] % 50 == 49 else -1})
 
 
 class _Parity(Step):
@@ -108,8 +108,15 @@ def test_a_second_pass_numbers_the_rows_in_their_new_order(run, written):
     stages = [reverse("a"), without("b", lambda n: n > 49)], [_Numbered(), reverse("c")]
     run(*stages, [without("d", lambda n: n == 7)])
     assert written() == [n for n in range(50) if n != 7]
-    assert written(field="at") == [49 - n for n in written()]
+    assert written(field="at") == [-1] * 48 + [0]
     assert written("filtered", "line")[-1] == 8
+
+
+def test_rows_are_numbered_in_the_first_stage_whichever_blocks_ask(run, written, jsonl):
+    jsonl(["{oops", "", *({"n": n} for n in range(ROWS))])
+    report = run([_Numbered(), without("a", lambda n: n % 50 != 49)], [reverse("b")])
+    assert written(field="at") == written() == [199, 149, 99, 49]
+    assert (written("errors", "line"), report["counts"]["read"]) == ([1], ROWS + 1)
 
 
 def test_splits_follow_their_rows(run, written):

@@ -5,8 +5,7 @@ import pytest
 from apache_beam.testing.util import assert_that, equal_to
 
 from tests.merge.rows import chat, qa, words
-from transforms import Parse, ReadRows
-from transforms.deduplicate import Deduplicate
+from transforms import Deduplicate, Parse, ReadRows
 
 
 @pytest.mark.parametrize("mode", ["exact", "near"])
