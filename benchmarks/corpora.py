@@ -152,7 +152,7 @@ class Drawn(Corpus):
                 else:
                     hashes.append(digest)
                 written += file.write(line)
-                if row == rows if rows else written >= size:
+                if row == rows or (not rows and written >= size):
                     break
         return hashes
 

@@ -19,8 +19,8 @@ from benchmarks.results import Result, Run
 _SCRIPTS = Path(__file__).with_name("scripts")
 _ROOM_FOR_OUTPUT = 3
 """Times the input: the spill, the shards, and some to spare."""
-_QUICK_REPEATS = 3
-"""At least, for what is shown as a time, and for the references that many lines rest on."""
+_QUICK_SECONDS, _QUICK_REPEATS = 4, 3
+"""Short runs vary most. Those shown as a time, and those that many lines rest on, are repeated."""
 
 
 class Bench:
@@ -43,7 +43,7 @@ class Bench:
                 if contender.role in ("reference", "limit"):
                     result.runs.append(self._shared(contender, line))
                     continue
-                run = self._time(contender, line, _QUICK_REPEATS if line.by_time else 1)
+                run = self._time(contender, line, steady=line.by_time)
                 result.runs.append(run)
                 output = self._checked_output(contender, line, run, ours)
                 ours = output if contender is line.ours else ours
@@ -58,15 +58,17 @@ class Bench:
         """Measured once for all the lines that need it."""
         key = contender.command, _corpus_of(contender, line)
         if key not in self._known:
-            self._time(contender, line, _QUICK_REPEATS if contender.role == "reference" else 1)
+            self._time(contender, line, steady=contender.role == "reference")
         return replace(self._known[key], name=contender.name, role=contender.role)
 
-    def _time(self, contender: Contender, line: Line, fewest: int) -> Run:
+    def _time(self, contender: Contender, line: Line, *, steady: bool) -> Run:
         """The run of median time, with the highest memory of all."""
         corpus = _corpus_of(contender, line)
         made = self._store.get(corpus)
         command = self._command(contender, made)
-        usages = [self._once(command, made) for _ in range(max(self._repeat, fewest))]
+        usages = [self._once(command, made) for _ in range(self._repeat)]
+        if steady and usages[0].seconds < _QUICK_SECONDS:
+            usages += [self._once(command, made) for _ in range(_QUICK_REPEATS - self._repeat)]
         median = sorted(usages, key=lambda usage: usage.seconds)[len(usages) // 2]
         run = self._known[contender.command, corpus] = Run(
             contender.name,

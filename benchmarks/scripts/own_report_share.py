@@ -8,6 +8,7 @@ import os
 import sys
 import time
 
+from beam_fmt.batch import run_steps
 from beam_fmt.containers import ReadOptions
 from beam_fmt.conversion import conversion_steps
 from beam_fmt.feature import Context
@@ -25,7 +26,7 @@ for block in blocks:
     for batch in BlockReader(block, options, lazy=True):
         for step in steps:
             before = time.process_time()
-            batch = step(batch)
+            batch = run_steps([step], batch)
             if isinstance(step, Collect):
                 collecting += time.process_time() - before
 print(f"{collecting / (time.process_time() - start):.1%} of the time of reading and all steps")
