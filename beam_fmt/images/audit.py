@@ -37,7 +37,7 @@ def has_media(batch: Batch) -> bool:
 
 
 class Audit(Step):
-    """Opens nothing. It rejects for `validate`, and warns for `convert`."""
+    """Opens nothing. For `convert`, a kind of reference that will not do is only a warning."""
 
     def __init__(self, mode: str, context: Context, *, embeds: bool = False) -> None:
         self.target, self.rejects, self.embeds = (
@@ -61,7 +61,7 @@ class Audit(Step):
             for item, reference in references:
                 if objection := self._objection(item, reference, target):
                     problem = UnusableReference(f"{shown(reference)}: {objection}")
-                    if self.rejects:
+                    if self.rejects or _opens(target, kind_of(reference)):
                         raise problem
                     batch.warn(problem)
                     batch.tally.count("unusable-references", objection)
@@ -99,10 +99,14 @@ def _rows(count: int) -> str:
     return f"{count:,} row{'s' * (count != 1)}"
 
 
+def _opens(target: Format, kind: Kind) -> bool:
+    return kind in target.references or (kind, target.trainer) == ("base64", "ms-swift")
+
+
 def _fault(item: Media, reference: str, kind: Kind, target: Format) -> str | None:
     if target.references == Format.references:
         return None
-    if kind not in target.references and (kind, target.trainer) != ("base64", "ms-swift"):
+    if not _opens(target, kind):
         return f"cannot open {_NAMES[kind]}"
     if target.name == "bedrock":
         if not _BEDROCK_PATH.fullmatch(reference):

@@ -126,7 +126,8 @@ class FramesDropped(Problem):
 class UnusableReference(Problem):
     """The target's consumer cannot open this kind of reference, such as a local path for OpenAI.
 
-    `validate --for` rejects the row. `convert` keeps it, with a warning.
+    `validate --for` rejects the row. `convert` keeps it, with a warning, unless the kind is right
+    and the service would refuse the image's type, size or path.
 
     Fix: use the `--images` mode that the message names.
     """

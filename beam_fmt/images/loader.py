@@ -142,7 +142,8 @@ class Loader:
 
     def _recording(self, wanted: Wanted) -> Found:
         """A video, one of its frames, or a sound."""
-        is_copied = self._keeps and bool(self._shelf)
+        # Rows that are only compared with, as by --exclude, need the same hashes as those written.
+        is_copied = self._options.rewrites_content and bool(self._shelf or not self._keeps)
         with contextlib.ExitStack() as stack:
             with naming(wanted.reference):
                 most = MOST_RECORDING_BYTES if is_copied else None
@@ -184,7 +185,7 @@ class Loader:
 
     def _measured(self, file: IO[bytes]) -> tuple[str, int]:
         """The hash and the size. A name needs the slower hash, for which nobody can make a twin."""
-        digest = hashlib.sha256() if self._keeps else xxhash.xxh3_128()
+        digest = hashlib.sha256() if self._options.rewrites_content else xxhash.xxh3_128()
         file.seek(0)
         while chunk := file.read(_CHUNK):
             digest.update(chunk)

@@ -140,7 +140,7 @@ class Resolve(Step):
         if self.mode == "inline" and found.mime:
             # `validate` needs only the kind and the type.
             return urls.get(found.name) or encode_data(found.mime, b"")
-        if self.options.rewrites_content and (found.content or not self.writes):
+        if self.options.rewrites_content and found.digest:
             return self.prefix + found.name
         return found.path or given
 

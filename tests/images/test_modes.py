@@ -45,14 +45,10 @@ def test_keep_imports_no_heavy_library():
     ("target", "reference", "advice"),
     [
         ("openai", "a.png", "--images inline"),
-        ("openai", data_url(picture("BMP"), "image/bmp"), "--images inline"),
         ("sharegpt", "https://images.example/a.png", "--images copy"),
         ("swift-messages", "file:///a.png", "--images absolute"),
         ("vertex", "a.png", "OUT under gs://"),
-        ("bedrock", "s3://bucket/two words.png", "OUT under s3://"),
-        ("bedrock", "s3://bucket/a.bmp", "OUT under s3://"),
     ],
-    ids=lambda value: value[:24],
 )
 def test_a_reference_that_the_target_cannot_open(beam_fmt, convert, target, reference, advice):
     result = convert([row(reference)], target)
@@ -71,6 +67,19 @@ def test_validate_judges_the_rewritten_reference_and_stores_nothing(beam_fmt, js
     result = beam_fmt("validate", rows, "--for", target, "--images", mode, "-o", "checked")
     assert result.status == 0
     assert not (result.out / "images").exists()
+
+
+def test_what_would_fail_a_services_whole_file_is_not_written(convert):
+    names = ["s3://bucket/a.png", "s3://bucket/two words.png", "s3://bucket/a.bmp"]
+    assert convert(map(row, names), "bedrock").codes == ["unusable-reference"] * 2
+    rows = [row(data_url(PNG)), row(data_url(picture("BMP"), "image/bmp"))]
+    assert convert(rows, "openai").codes == ["unusable-reference"]
+
+
+def test_copied_recordings_are_told_apart_by_content(resolve):
+    names = [save("a.mp4", MP4), save("b.mp4", MP4), save("c.mp4", MP4 + b"!")]
+    rows = [row(name, kind="video") for name in names]
+    assert len(resolve(rows, "copy", "--dedupe", "exact").rows()) == 2
 
 
 def test_check_and_absolute(resolve, tmp_path):
