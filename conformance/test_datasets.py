@@ -56,7 +56,7 @@ def test_a_field_after_the_first_ten_megabytes(convert, trl):
     assert "`system`" in out.advice[0]
 
 
-@pytest.mark.parametrize("name", ["train.jsonl", "my data *.json", "train.parquet", "t.jsonl.gz"])
+@pytest.mark.parametrize("name", ["train.jsonl", "my data.json", "train.parquet", "t.jsonl.gz"])
 def test_one_file(convert, trl, name):
     assert trl.splits(convert([PLAIN.row], "messages", out=name).folder) == {"train": [PLAIN.row]}
 

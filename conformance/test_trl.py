@@ -1,7 +1,6 @@
 import pytest
 
 from conformance import samples
-from conformance.conftest import LoaderFailed
 from conformance.samples import CALLS, LABELLED, PAIRS, TEXT, THOUGHTS, rows
 
 
@@ -30,11 +29,11 @@ def test_a_template_that_tests_for_keys_meets_no_padding(convert, trl):
     assert '{"name": "clock", "parameters": {"city": "Tromsø"}}' in call["text"]
 
 
-def test_the_summary_warns_of_the_padding_in_parquet(convert, trl):
-    out = convert(rows([samples.PLAIN, samples.ONE_CALL]), "trl", "--container", "parquet")
-    with pytest.raises(LoaderFailed, match="NoneType"):
-        trl.train(out.path, template="llama3_1")
-    assert "--container jsonl" in out.advice[0]
+def test_parquet_needs_its_card_for_arguments_and_the_summary_says_so(convert, trl):
+    out = convert([samples.ONE_CALL.row], "trl", "--container", "parquet")
+    assert samples.CLOCK_TAG in trl.train(out.path)[0]["text"]
+    assert samples.CLOCK_TAG not in trl.train(out.files)[0]["text"]
+    assert "`messages.tool_calls.function.arguments`" in out.advice[0]
 
 
 @pytest.mark.parametrize(

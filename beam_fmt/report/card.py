@@ -1,6 +1,5 @@
 """The files that let loaders read the output: a data card, and LLaMA-Factory's entry."""
 
-import glob
 import json
 import re
 from collections import Counter
@@ -42,7 +41,7 @@ def _header(job: Job, schema: Schema, places: dict[str, str], shards: list[Any])
     import yaml
 
     files = [
-        {"split": split, "path": glob.escape(place) if job.destination.file else f"{place}/part-*"}
+        {"split": split, "path": place if job.destination.file else f"{place}/part-*"}
         for split, place in places.items()
     ]
     # `datasets` caches a local folder by its name and its card, so the card must follow the data.

@@ -46,7 +46,7 @@ def declared_schema(job: Job, findings: Findings) -> Schema:
             (keeps_dates and field.is_dates)
             # As a `json` value of its own, the text "4" would be loaded as a number.
             or any(_has_text_and_more(member) for member in (*members, field.items) if member)
-            # Some chat templates take a `tool_calls` of null for a call.
+            # Some chat templates take a `tool_calls` of null for a call, if it reaches them.
             or (is_turn and not pads_turns and any(m.sometimes_absent for m in members))
         ):
             return _JSON

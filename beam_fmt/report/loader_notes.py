@@ -83,11 +83,10 @@ def _on_parquet(job: Job, schema: Schema) -> Iterator[str]:
             f"verl would get {_listed(names)} as JSON text, as Parquet has no one type for the"
             " values. Give them one type, or use --container json."
         )
-    if trainer == "TRL" and _within(_TURNS, schema.where(lambda f: "tool_calls" in f.members)):
+    if trainer == "TRL" and (names := _within(_TURNS, as_text)):
         yield (
-            "Parquet pads each turn with a `tool_calls` of null, which some chat templates take"
-            " for a call, and `arguments` is an object only through the data card. Give TRL the"
-            f" folder {job.destination.folder}, or use --container jsonl."
+            f"Given the files, TRL would get {_listed(names)} as JSON text. Give it the folder"
+            f" {job.destination.folder}, for its card, or use --container jsonl."
         )
 
 

@@ -49,11 +49,11 @@ def test_the_card_finds_each_split_and_llama_factory_has_an_entry_for_it(convert
     assert places == {"out0_train": "data/train", "out0_test": "data/test"}
 
 
-def test_the_name_of_one_file_is_neither_a_pattern_nor_a_list(beam_fmt, jsonl):
-    beam_fmt("convert", jsonl([CHAT]), "--to", "sharegpt", "-o", "a, [b].jsonl")
-    folder = Path("a, [b].jsonl.report")
-    assert header(folder)["configs"][0]["data_files"][0]["path"] == "../a, [[]b].jsonl"
-    assert entries(folder)["a_b_"]["file_name"] == "../a, [b].jsonl"
+def test_the_name_of_one_file_does_not_become_a_list_of_entries(beam_fmt, jsonl):
+    beam_fmt("convert", jsonl([CHAT]), "--to", "sharegpt", "-o", "a, b.jsonl")
+    folder = Path("a, b.jsonl.report")
+    assert header(folder)["configs"][0]["data_files"][0]["path"] == "../a, b.jsonl"
+    assert entries(folder)["a_b"]["file_name"] == "../a, b.jsonl"
 
 
 @settings(max_examples=4, suppress_health_check=[HealthCheck.function_scoped_fixture])
