@@ -56,12 +56,17 @@ class _Adviser:
     def _to_read(self) -> Advice | None:
         """When most rows are not conversations as they stand."""
         worst = self._errors[0]
-        if worst["code"] == "not-trainable":
-            message = worst["examples"][0]["message"]
-            if stage := _STAGE.search(message):
+        message = worst["examples"][0]["message"]
+        if worst["code"] in ("not-trainable", "unstructured-text"):
+            why = "These rows are not yet training records."
+            has_tags = any("<instruction>" in each["example"] for each in self._survey["columns"])
+            if (stage := _STAGE.search(message)) and (stage[1] != "extract" or has_tags):
                 arguments = ["distill", stage[1], *self._inputs, "-o", _unused("out")]
-                return arguments, "These rows are not yet training records. This is the next stage."
-            return ["rules", worst["code"]], "These rows are not yet training records."
+                return arguments, f"{why} This is their next stage."
+            return ["rules", worst["code"]], why
+        if "--answer-as" in message and "--answer-as" not in self._given:
+            why = "If the answers are to be trained on. If not, use --answer-as reference."
+            return ["inspect", *self._inputs, *self._given, "--answer-as", "response"], why
         if worst["code"] == "invalid-encoding" and "--encoding" not in self._given:
             why = "The text is not UTF-8. Try code pages until it reads well; cp1252 is another."
             return ["inspect", *self._inputs, *self._given, "--encoding", "gb18030"], why
@@ -119,7 +124,7 @@ class _Adviser:
         return ["convert", *self._inputs, *options], " ".join(reasons)
 
     def _images_mode(self, target: str) -> str | None:
-        """Relative paths would lead nowhere from the output. It helps only if the files are here."""
+        """Relative paths would lead nowhere from the output, so files that are here come too."""
         if not self._survey["media_beside_input"]:
             return None
         accepted = find_target(target).references

@@ -16,6 +16,7 @@ _WHOLE_SIZE, _WHOLE_FILES = 2 * 2**20, 100
 """An input within both is read whole."""
 _SMALL_FILE = 512 * 1024
 _PLACES = 16
+_FEW_ROWS = 100
 _MOST_ROWS = 5000
 """How many are looked into. More are read, but only counted."""
 _MOST_TEXT, _MOST_COUNTED = 8 * 2**20, 60_000
@@ -100,10 +101,14 @@ def _sample_file(
     covered = sum(part.size for part in parts)
     is_counted = covered == file.size and all(reading.is_whole for reading in readings)
     rows = sum(groups) or sum(r.estimated_rows() for r in readings) * file.size / max(1, covered)
+    seen = sum(reading.rows for reading in readings)
+    if 0 < seen < _FEW_ROWS and covered < file.size and not groups:
+        # Rows that dwarf the stretches start in few of them, so their own size is the better guide.
+        texts = [text for each in readings for chunk in each.chunks for text in chunk.originals]
+        rows = file.size * seen / sum(map(len, texts))
     sample.rows += rows
     sample.rows_are_counted &= is_counted or bool(groups)
     sample.only_starts |= parts[0].end is None and not readings[0].is_whole
-    seen = sum(reading.rows for reading in readings)
     stride = max(1, -(-seen // max(1, int(_MOST_ROWS * allowance)))) | 1
     portions = []
     before: int | None = 0

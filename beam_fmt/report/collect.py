@@ -12,9 +12,10 @@ from beam_fmt.work.positions import LINE_BITS
 CHARACTERS, UNMEASURED, CONVERSATION = "characters", "unmeasured", "conversation:"
 """Topics of the tally. Rows are counted by the power of two that their length stays within."""
 
-_LINES_AT_A_STRIDE = 1000
-_LONGEST_STRIDE = 61
-_BLOCKS_SHOWN = 64
+_OPENING_LINES = 1000
+_LONGEST_STRIDE = 101
+_BLOCKS_SEARCHED, _BLOCKS_SHOWN = 3, 64
+"""Conversations come from anywhere in the first few blocks, and from the start of some more."""
 _OF_A_KIND = 2
 _THUMBNAILS_TO_A_ROW = 3
 
@@ -32,8 +33,7 @@ class Collect(Step):
     def __call__(self, batch: Batch) -> Batch:
         first = batch.positions[0]
         block, line = divmod(first, 1 << LINE_BITS)
-        # Odd, so that rows which come in twos are seen alike.
-        stride = min(_LONGEST_STRIDE, (1 + block + line // _LINES_AT_A_STRIDE) | 1)
+        stride = 1 if first <= _OPENING_LINES else _stride(block, line)
         start = first % stride
         picked: list[Record] = batch.items[start::stride]
         bounds = [str(1 << (_length(record) - 1).bit_length()) for record in picked]
@@ -41,12 +41,16 @@ class Collect(Step):
             batch.tally.count(CHARACTERS, bound, bounds.count(bound) * stride)
         if stride > 1:
             batch.tally.count(UNMEASURED, "rows", len(batch.items) - len(picked))
-        is_opening = line < _LINES_AT_A_STRIDE or len(batch.items) < _LONGEST_STRIDE
-        if block < _BLOCKS_SHOWN and is_opening:
+        if block < _BLOCKS_SEARCHED or (block < _BLOCKS_SHOWN and line < _OPENING_LINES // 10):
             outlines = list(map(attrgetter("outline"), batch.items))
             for index in sorted({*map(outlines.index, set(outlines)), len(outlines) // 2}):
                 _show(batch, index, decodes_inline=block.bit_count() <= 1)
         return batch
+
+
+def _stride(block: int, line: int) -> int:
+    """Odd, so that rows which come in twos are seen alike."""
+    return min(_LONGEST_STRIDE, (8 * block + line // 100) | 1)
 
 
 def _length(record: Record) -> int:
@@ -59,7 +63,7 @@ def _length(record: Record) -> int:
 
 
 def _show(batch: Batch, index: int, *, decodes_inline: bool) -> None:
-    """An inline image costs a run next to nothing, so few blocks may spend time on shrinking one."""
+    """An inline image costs a run next to nothing, so few blocks spend time on shrinking one."""
     record, position = batch.items[index], batch.positions[index]
     topic = f"{CONVERSATION}{kind_of(record.outline)}:{record.source}"
     is_inline = any(item.reference[:5] == "data:" for item in record.media)

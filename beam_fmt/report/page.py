@@ -1,9 +1,9 @@
 """report.html: one file with no script and no link to anything outside it."""
 
 import functools
-import os
 import re
 from importlib import resources
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -59,8 +59,9 @@ def render_page(job: Job, findings: Findings, report: dict[str, Any]) -> bytes:
 
 def _shared_folder(files: list[str]) -> str:
     """Said once, so that each position stays short."""
-    shared = os.path.commonprefix([file.partition("!")[0] for file in files])
-    return shared[: shared.rfind("/") + 1]
+    folders = (file.partition("!")[0].split("/")[:-1] for file in files)
+    shared = takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))
+    return "".join(f"{names[0]}/" for names in shared)
 
 
 def _explanation(code: str) -> list[str]:

@@ -1,0 +1,131 @@
+import sys
+
+import pytest
+
+from tests.report.rows import chat, pair, with_tools
+
+
+def words(count):
+    """A row of `count` tokens: the opening mark, two roles, one word of prompt, and the answer."""
+    return chat("Hi", " ".join(["word"] * (count - 4)))
+
+
+def test_percentiles_and_totals(convert, tokenizer, page):
+    result = convert(map(words, range(5, 105)), "messages", "--tokenizer", tokenizer())
+    tokens = result.report["tokens"]
+    names = ("rows", "total", "min", "p50", "p90", "p95", "p99", "max")
+    assert [tokens[name] for name in names] == [100, 5450, 5, 54, 94, 99, 103, 104]
+    assert [(b["from"], b["to"], b["rows"]) for b in tokens["histogram"]] == [
+        (5, 8, 4),
+        (9, 16, 8),
+        (17, 32, 16),
+        (33, 64, 32),
+        (65, 128, 40),
+    ]
+    assert "Tokens: 5,450 in all; median 54" in result.stderr
+    assert "5,450 tokens in 100 rows" in page(result.out).text
+
+
+def test_longer_rows_are_filtered(convert, tokenizer):
+    rows = [words(8), words(9), pair("a", "b c d e"), pair("a", "b")]
+    result = convert(rows, "messages", "--tokenizer", tokenizer(), "--max-tokens", 8)
+    assert [(row["line"], row["code"], row["message"]) for row in result.rows("filtered")] == [
+        (2, "too-many-tokens", "9 tokens, and --max-tokens is 8"),
+        (3, "too-many-tokens", "9 tokens, and --max-tokens is 8"),
+    ]
+    assert (len(result.rows()), result.report["tokens"]["total"]) == (2, 8 + 6)
+
+
+@pytest.mark.parametrize("more", [(), ("--shuffle", 1), ("--split", "train=0.5,test=0.5")])
+def test_totals_are_of_the_rows_that_were_written(convert, tokenizer, more):
+    rows = [words(5), words(50), words(50), words(6)]
+    result = convert(rows, "messages", "--tokenizer", tokenizer(), "--dedupe", "exact", *more)
+    assert (result.report["tokens"]["rows"], result.report["tokens"]["total"]) == (3, 61)
+
+
+def test_a_prompt_counts_the_opening_of_the_answer(convert, tokenizer):
+    result = convert([{"prompt": "two words"}], "messages", "--tokenizer", tokenizer())
+    assert result.report["tokens"]["total"] == 5
+
+
+def test_rows_that_the_template_refuses_are_errors(convert, tokenizer):
+    template = (
+        "{% if messages[0].role == 'system' %}{{ raise_exception('No system role') }}{% endif %}"
+        "{{ 1 // (messages[1].content | length - 1) }}"
+    )
+    rows = [chat(system="Be brief."), chat(), chat(answer="x")]
+    result = convert(rows, "messages", "--tokenizer", tokenizer(template))
+    assert [(e["line"], e["code"]) for e in result.errors] == [
+        (1, "template-refused"),
+        (3, "template-refused"),
+    ]
+    assert "No system role" in result.errors[0]["message"]
+
+
+def test_templates_get_tools_arguments_and_reasoning(convert, tokenizer):
+    shown = (
+        "tools[0].function.name, m.tool_calls[0].function.arguments | tojson, m.reasoning_content"
+    )
+    body = (
+        f"{{% generation %}}{{{{ raise_exception([{shown}] | join('|')) }}}}{{% endgeneration %}}"
+    )
+    named = [
+        {"name": "default", "template": "plain"},
+        {"name": "tool_use", "template": "{% set m = messages[1] %}" + body},
+    ]
+    result = convert(
+        [with_tools(city="<北京>"), chat()], "messages", "--tokenizer", tokenizer(named)
+    )
+    assert result.errors[0]["message"].endswith('clock|{"city": "<北京>"}|Ask a clock.')
+    assert result.report["tokens"]["total"] == 1
+
+
+def test_a_template_file_outranks_the_settings(convert, tokenizer):
+    (tokenizer() / "chat_template.jinja").write_text("one two")
+    assert convert([chat()], "messages", "--tokenizer", "model").report["tokens"]["total"] == 2
+
+
+def test_notes_name_the_context_and_what_the_template_ignores(convert, tokenizer):
+    result = convert(
+        [with_tools(), chat()], "messages", "--tokenizer", tokenizer(model_max_length=7)
+    )
+    assert "leaves out the tools of 1 row and the reasoning of 1 row" in result.stderr
+    assert "too few for 1 row. Filter with --max-tokens 7." in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("template", "fault"),
+    [
+        (None, "has no chat template"),
+        ("{% if %}", "chat template is broken"),
+        ("{{ messages.__class__.__name__ }}", "chat template is unsafe"),
+        ("{{ messages.append(1) }}", "chat template is unsafe"),
+    ],
+)
+def test_an_unusable_template_stops_the_run(convert, tokenizer, template, fault):
+    result = convert([chat()], "messages", "--tokenizer", tokenizer(template))
+    assert (result.status, result.stderr.count("\n")) == (2, 1)
+    assert fault in result.stderr
+    assert not (result.out / "report.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "fault"),
+    [
+        (("--tokenizer", "./absent"), "No folder found at ./absent"),
+        (("--tokenizer", "."), "has no tokenizer.json"),
+        (("--max-tokens", "5"), "Add --tokenizer"),
+        (("--tokenizer", ".", "--max-tokens", "0"), "Give 1 or more"),
+    ],
+)
+def test_mistakes_get_one_line_before_any_work(convert, options, fault):
+    result = convert([chat()], "messages", *options)
+    assert (result.status, result.stderr.count("\n"), result.out.exists()) == (2, 1, False)
+    assert fault in result.stderr
+
+
+def test_a_missing_extra_is_named(convert, tokenizer, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tokenizers", None)
+    result = convert([chat()], "messages", "--tokenizer", tokenizer())
+    assert (result.status, result.out.exists()) == (2, False)
+    assert "beam-fmt[tokens]" in result.stderr
