@@ -13,7 +13,7 @@ from beam_fmt.feature import Context, Feature
 from beam_fmt.formats import find_target
 from beam_fmt.jsontext import Row
 from beam_fmt.options import refuse_unknown
-from beam_fmt.problems import PROBLEMS, Problem, UsageError
+from beam_fmt.problems import PROBLEMS, Outcome, Problem, UsageError
 from beam_fmt.record import Record
 from beam_fmt.selection import Selection
 from beam_fmt.steps import EditOptions, Parse, ParseOptions, TargetOptions, Write
@@ -32,8 +32,7 @@ class Rejected:
     message: str
     raw: str
     file: str = ""
-    outcome: str = "rejected"
-    """Or "filtered", or "duplicates"."""
+    outcome: Outcome = "rejected"
 
 
 def convert_row(row: Row | str | bytes, to: str, **options: Any) -> Row:

@@ -19,6 +19,7 @@ from beam_fmt.work.planning import plan_job
 from beam_fmt.work.positions import LINE_BITS, Locator, Span
 from beam_fmt.work.reading import BlockReader
 from transforms.blocks import WriteOutput
+from transforms.deduplicate import Duplicate
 from transforms.items import Item, as_item, encoded
 from transforms.steps import checked
 from transforms.tasks import each_group, spread
@@ -132,27 +133,39 @@ def _spill(job: Job, block: int, group: Iterable[Any]) -> list[Piece]:
     items = sorted(
         (i for i in group if isinstance(i, Item)), key=lambda i: (i.position, encoded(i))
     )
-    spans: list[Span] = []
-    rows: list[Item | Rejected] = [*items, *rejected]
-    positions = [_position(spans, block, row.file, row.line) for row in rows]
-    batch = Batch([item.value for item in items], positions[: len(items)], [], [])
-    batch.drops = [
-        Drop(position, each.outcome, each.code, each.message, each.raw.encode())  # type: ignore[arg-type]
-        for position, each in zip(positions[len(items) :], rejected, strict=True)
-    ]
-    return run_pass(job, 0, block, [batch], Ledger(spans=spans))
+    places = _Places(block)
+    batch = Batch([item.value for item in items], places.of_rows(items), [], [])
+    for row, position in zip(rejected, places.of_rows(rejected), strict=True):
+        drop = Drop(position, row.outcome, row.code, row.message, row.raw.encode())
+        if isinstance(row, Duplicate) and row.of_line:
+            drop.of, drop.similarity = places.of_line(row.of_file, row.of_line), row.similarity
+        batch.drops.append(drop)
+    return run_pass(job, 0, block, [batch], Ledger(spans=places.spans))
 
 
-def _position(spans: list[Span], block: int, file: str, line: int) -> int:
-    """A position from which the report finds this file and line again."""
-    if not spans or spans[-1].file != file:
-        start = spans[-1].start + spans[-1].lines if spans else block << LINE_BITS
-        spans.append(Span(file, 0, start, False))
-    span = spans[-1]
-    span.rows += 1
-    line = line or span.rows
-    span.lines = max(span.lines, line)
-    return span.start + line
+class _Places:
+    """Makes up positions from which the report finds a file and a line again."""
+
+    def __init__(self, block: int) -> None:
+        self.spans: list[Span] = []
+        self._start = block << LINE_BITS
+        self._by_file: dict[str, Span] = {}
+
+    def of_rows(self, rows: Sequence[Item | Rejected]) -> list[int]:
+        positions = []
+        for number, row in enumerate(rows, 1):
+            positions.append(self.of_line(row.file, row.line or number))
+            self._by_file[row.file].rows += 1
+        return positions
+
+    def of_line(self, file: str, line: int) -> int:
+        span = self._by_file.get(file)
+        if span is None or line > span.lines:
+            # Room to spare, so that a file needs only a few spans.
+            span = self._by_file[file] = Span(file, 0, self._start, False, 2 * line)
+            self.spans.append(span)
+            self._start += span.lines
+        return span.start + line
 
 
 def _raise_on_failure(paths: list[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Set
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from beam_fmt.jsontext import Row
 from beam_fmt.outline import Outline, Trait
@@ -21,6 +21,14 @@ TRAINERS_REFUSE = frozenset(
 )
 ALTERNATING = TRAINERS_REFUSE | {"repeated-role", "assistant-first", "late-system"}
 ANSWERED = ALTERNATING | {"no-answer"}
+
+
+class Rivals(NamedTuple):
+    """Two keys that a trainer cannot load together. Where both occur, the general one is used."""
+
+    short: str
+    general: str
+    spell_out: Callable[[Row], Row]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +78,7 @@ class Format:
     hosted: bool = False
     """It is for a service, so it cannot be tested against its real loader."""
     mixes_tasks: bool = False
+    rivals: Rivals | None = None
     layout: Callable[[Outline], int] | None = None
     """Numbers the layouts that its trainer cannot load together. The lowest one present stays."""
 

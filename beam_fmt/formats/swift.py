@@ -2,9 +2,9 @@
 
 from beam_fmt import jsontext
 from beam_fmt.formats import media, messages, tools
-from beam_fmt.formats.format import ALTERNATING, MEDIA, Format
+from beam_fmt.formats.format import ALTERNATING, MEDIA, Format, Rivals
 from beam_fmt.jsontext import Row
-from beam_fmt.record import DEVELOPER, SYSTEM, TOOL, USER, Record, Turn
+from beam_fmt.record import ASSISTANT, DEVELOPER, SYSTEM, TOOL, USER, Record, Turn
 
 _ROLES = {DEVELOPER: SYSTEM, TOOL: "tool_response"}
 
@@ -49,6 +49,12 @@ def _write(record: Record) -> Row:
     return row
 
 
+def _with_rejected_messages(row: Row) -> Row:
+    answer = {"role": ASSISTANT, "content": row.pop("rejected_response")}
+    shared = {f"rejected_{key}": row[key] for key in ("tools", *sorted(MEDIA)) if key in row}
+    return {**row, "rejected_messages": [*row["messages"][:-1], answer], **shared}
+
+
 FORMATS = (
     Format(
         name="swift-messages",
@@ -59,6 +65,8 @@ FORMATS = (
         refuses=ALTERNATING | {"weighted-prompt"},
         reserved=messages.RESERVED | {"conversations", "conversation"},
         references={"path", "url", "data"},
+        # Loading pads a missing `rejected_response` with null, for which ms-swift drops the row.
+        rivals=Rivals("rejected_response", "rejected_messages", _with_rejected_messages),
         trainer="ms-swift",
     ),
 )

@@ -17,6 +17,7 @@ from beam_fmt.work.job import Job
 from beam_fmt.work.passes import load_locator, save_spans
 from beam_fmt.work.pieces import DropFile, Ledger, Piece, read_lines
 from beam_fmt.work.sharding import Shard, plan_shards
+from beam_fmt.work.unifying import unified
 
 _SIDE_FILE_SIZE = 32 * 2**20
 
@@ -59,7 +60,7 @@ Task = Shard | SideFile | Findings
 
 
 def plan_output(job: Job, pieces: Iterable[Piece]) -> list[Task]:
-    ordered = sorted(pieces, key=lambda piece: piece.number)
+    ordered = unified(job, sorted(pieces, key=lambda piece: piece.number))
     ledger, schema = Ledger(), Schema()
     for piece in ordered:
         ledger.merge(piece.ledger)

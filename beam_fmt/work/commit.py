@@ -19,6 +19,7 @@ from beam_fmt.work.destination import (
     Contents,
 )
 from beam_fmt.work.job import Job
+from beam_fmt.work.pieces import read_lines
 
 Copies = dict[str, str]
 """For each name in the output, the staged file that gets it."""
@@ -54,7 +55,7 @@ def _publish(job: Job, results: list[Staged | Findings], confirm_lock: Callable[
     for name, data in companions(job, findings, report).items():
         copies[aside + name] = _stage(job, name, data)
     if not findings.failure:
-        copies |= _stored_by_steps(job)
+        copies |= _stored_by_steps(job, findings)
     images = set(filter(STORED_BY_HASH.fullmatch, copies))
     report["files"] = sorted(copies.keys() - images)
     if images:
@@ -87,9 +88,15 @@ def _stage(job: Job, name: str, data: bytes) -> str:
     return path
 
 
-def _stored_by_steps(job: Job) -> Copies:
+def _stored_by_steps(job: Job, findings: Findings) -> Copies:
+    """Less the images of rows that a later step left out."""
     start = len(job.staged_output) + 1
-    return {info.path[start:]: info.path for info in job.store.walk(job.staged_output)}
+    stored = {info.path[start:]: info.path for info in job.store.walk(job.staged_output)}
+    if not (stored and findings.ledger.drop_files):
+        return stored
+    chunks = (chunk for piece in findings.pieces for chunk in read_lines(job, piece))
+    named = {found[0] for chunk in chunks for found in STORED_BY_HASH.finditer(chunk.decode())}
+    return {name: path for name, path in stored.items() if name in named}
 
 
 def _swap(

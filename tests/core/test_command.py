@@ -10,8 +10,10 @@ import pytest
 import xxhash
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 import pipelines
+from beam_fmt import read_record, same
 from tests.core import records
 from tests.core.rows import chat, pair, turn
 
@@ -130,6 +132,25 @@ def test_trl_output_has_one_layout(convert):
     assert [list(row) for row in convert([masked], "trl").rows()] == [["prompt", "completion"]]
     mixed = convert([masked, chat("ua"), chat("u")], "trl")
     assert (mixed.rows(), mixed.codes) == ([chat("ua")], ["mixed-layout"] * 2)
+
+
+@pytest.mark.parametrize("options", [[], ["--dedupe", "exact", "--split", "train=1"]])
+def test_swift_pairs_have_one_spelling_in_one_output(convert, options):
+    plain, long = pair(images=["a.png"]), pair([turn("a"), turn("u"), turn("a")])
+    assert convert([plain], "swift-messages", *options).rows()[0]["rejected_response"] == "bad"
+    written = convert([plain, long], "swift-messages", *options).rows()
+    assert all("rejected_messages" in row and "rejected_response" not in row for row in written)
+    assert all(map(same, map(read_record, written), map(read_record, (plain, long))))
+
+
+def test_copied_images_are_those_of_the_kept_rows(convert):
+    for shade in range(4):
+        Image.new("L", (2, 2), shade * 60).save(f"{shade}.png")
+    rows = [chat("ua", images=[f"{shade}.png"]) for shade in range(4)]
+    result = convert(rows, "messages", "--images", "copy", "--sample", "2")
+    named = {Path(row["images"][0]).name for row in result.rows()}
+    assert len(named) == 2
+    assert contents(result.out / "images").keys() == named
 
 
 def test_unpairing_writes_two_rows_for_one(convert):

@@ -11,7 +11,7 @@ from apache_beam.testing.util import assert_that, equal_to
 
 from tests.conftest import read_jsonl
 from tests.core.rows import chat
-from transforms import Convert, Parse, ReadRows, RunSteps, Validate, WriteShards
+from transforms import Convert, Deduplicate, Parse, ReadRows, RunSteps, Validate, WriteShards
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -38,6 +38,16 @@ def test_bare_rows_pass_through_fused_steps_unaltered(tmp_path):
         _ = result.kept | WriteShards(tmp_path)
     assert read_jsonl(*tmp_path.glob("data/*")) == [
         {"instruction": "u0", "input": "", "output": "a1"}
+    ]
+
+
+def test_written_duplicates_name_the_row_that_they_matched(tmp_path):
+    source = str(EXAMPLES / "messy.jsonl")
+    with pipeline() as p:
+        result = (p | ReadRows(source)).kept | Deduplicate()
+        _ = result.kept | WriteShards(tmp_path, rejected=[result.duplicates])
+    assert read_jsonl(*tmp_path.glob("duplicates/*")) == [
+        {"file": source, "line": 5, "of": {"file": source, "line": 2}, "similarity": 1.0}
     ]
 
 
