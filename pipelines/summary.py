@@ -49,7 +49,9 @@ def _headline(report: Report) -> str:
         for name in FOLDERS
         if counts[name]
     )
-    listed = f" ({', '.join(kinds)})" if kinds else ""
+    # A recipe's formats are those of the rows that reach its conversion, wherever that comes.
+    are_of_input = "convert" in report["settings"].get("steps", [["convert"]])[0]
+    listed = f" ({', '.join(kinds)})" if kinds and are_of_input else ""
     return f"Read {many(counts['read'], 'row')}{listed}: {', '.join(fates)}."
 
 

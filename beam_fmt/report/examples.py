@@ -14,6 +14,7 @@ from beam_fmt.report.collect import CONVERSATION
 from beam_fmt.report.stored import first_rows, rows_at
 from beam_fmt.report.thumbnails import thumbnail
 from beam_fmt.report.transcript import Transcript, fields, transcript
+from beam_fmt.report.words import masked
 from beam_fmt.work.assembly import Findings
 from beam_fmt.work.drops import FOLDERS, printable
 from beam_fmt.work.job import Job
@@ -40,9 +41,9 @@ class Examples:
         examples = []
         for position, facts in self._samples.get(f"{outcome}:{code}", ()):
             message, raw, of, similarity = (facts, "", -1, 1) if outcome == "warning" else facts
-            example = {**self._at(position), "message": message}
+            example = {**self._at(position), "message": masked(message)}
             if raw := raw or rows.get(position):
-                example["raw"] = raw
+                example["raw"] = masked(raw)
             if of >= 0:
                 example |= {"of": self._at(of), "similarity": round(similarity, 3)}
             examples.append(example)

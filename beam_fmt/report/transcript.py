@@ -7,7 +7,7 @@ from typing import Any
 from beam_fmt import jsontext, reasoning
 from beam_fmt.outline import Outline, Trait
 from beam_fmt.record import Media, Record, Turn
-from beam_fmt.report.words import clipped, many
+from beam_fmt.report.words import clipped, many, masked
 
 Transcript = dict[str, Any]
 Thumbnailer = Callable[[Media], str | None]
@@ -56,13 +56,22 @@ def transcript(
 def fields(row: dict[str, Any], longest: int = _LONGEST_TEXT) -> list[list[str]]:
     """Names and values of a row that is not a conversation."""
     return [
-        [clipped(name, _LONGEST_NAME), clipped(as_text(value), longest)]
+        [clipped(name, _LONGEST_NAME), _quoted(as_text(value), longest)]
         for name, value in islice(row.items(), _MOST_FIELDS)
     ]
 
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else jsontext.to_text(value)
+
+
+def _quoted(text: str, longest: int) -> str:
+    """Cut generously first, so that a long text costs nothing and a URL at the cut is whole."""
+    return (
+        masked(text)
+        if len(text) <= longest
+        else f"{masked(text[: 2 * longest])[:longest].rstrip()}…"
+    )
 
 
 def _turn(turn: Turn, thumbnail: Thumbnailer, longest: int) -> dict[str, Any]:
@@ -82,9 +91,9 @@ def _turn(turn: Turn, thumbnail: Thumbnailer, longest: int) -> dict[str, Any]:
     return {
         "role": turn.role,
         "weight": turn.weight,
-        "reasoning": clipped(thought or "", longest),
-        "text": clipped(text, longest),
-        "calls": [clipped(call, longest) for call in calls],
+        "reasoning": _quoted(thought or "", longest),
+        "text": _quoted(text, longest),
+        "calls": [_quoted(call, longest) for call in calls],
         "media": media,
         "more": ", ".join(unlisted),
     }
@@ -94,9 +103,5 @@ def _name(item: Media) -> str:
     reference = as_text(item.reference)
     if reference.startswith("data:"):
         return clipped(reference[:_LONGEST_NAME].partition(",")[0], _LONGEST_NAME)
-    # A URL's query may be a signature that grants access, and reports get passed around.
-    if "://" in reference:
-        scheme, _, rest = reference.partition("?")[0].partition("://")
-        host, slash, path = rest.partition("/")
-        reference = f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+    reference = masked(reference)
     return reference if len(reference) <= _LONGEST_NAME else f"…{reference[-_LONGEST_NAME:]}"

@@ -4,6 +4,13 @@ import re
 
 # Control characters, the marks that reverse the direction of what follows, and lone surrogates.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# A URL, perhaps as JSON spells it: its user and password, its host and path, and its query.
+_URL = re.compile(r"""(:(?:\\?/){2})([^\s"/]*@)?([^\s"?]*+)(\?[^\s"]+)?""")
+
+
+def masked(text: str) -> str:
+    """Without what may grant access in a URL, since reports get passed around."""
+    return _URL.sub(lambda url: f"{url[1]}{'…@' * bool(url[2])}{url[3]}{'?…' * bool(url[4])}", text)
 
 
 def inert(text: object, keep: str = "") -> str:

@@ -94,8 +94,17 @@ def test_inline_images_are_shrunk_and_signatures_are_left_out(convert, page):
     images = [inline_png(), "data:image/png;base64,AAAA", "https://me:pw@example.org/a.png?sig=key"]
     shown = page(convert([chat(images=images)]).out)
     assert thumbnails(shown) == [(160, 80)]
-    assert "https://example.org/a.png" in shown.text
+    assert "https://…@example.org/a.png?…" in shown.text
     assert "sig=key" not in shown.source
+
+
+def test_keys_in_urls_stay_in_the_data_and_out_of_the_reports(convert, page):
+    url = "https://me:secret@example.org/a.png?sig=secret"
+    escaped = json.dumps(chat(answer="", images=[url])).replace("/", "\\/")
+    result = convert([chat(answer="", images=[url]), escaped, chat(f"See {url}", source=url)])
+    assert url in result.errors[0]["raw"]
+    assert result.rows()[0]["source"] == url
+    assert "secret" not in page(result.out).source + json.dumps(result.report) + result.stderr
 
 
 def test_the_page_does_not_grow_with_the_data(beam_fmt, jsonl):
