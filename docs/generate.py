@@ -110,8 +110,8 @@ def format_section(form):
 def formats_page():
     return [
         "# Formats",
-        "The format of each row is recognised by its keys, so one input may mix them. A row that needs"
-        " what a format has no place for is rejected, unless `--allow-loss` names the loss.",
+        "The format of each row is recognised by its keys, so one input may mix them. A row that"
+        " needs what a format has no place for is rejected, unless `--allow-loss` names it.",
         holdings_table(),
         "† For a hosted service. It follows the service's published rules, and has not been tested"
         " against the service itself.",

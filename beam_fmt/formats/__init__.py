@@ -19,13 +19,14 @@ __all__ = ["FORMATS", "Format", "find_format", "find_target"]
 _MODULES = (messages, sharegpt, rounds, swift, llamafactory_v1, trl, huawei, vertex, bedrock)
 
 FORMATS: dict[str, Format] = {each.name: each for module in _MODULES for each in module.FORMATS}
-_BY_ANY_NAME = FORMATS | {alias: each for each in FORMATS.values() for alias in each.aliases}
+_ALIASES = {alias: each.name for each in FORMATS.values() for alias in each.aliases}
 
 
 def find_format(name: str) -> Format:
-    if name not in _BY_ANY_NAME:
+    name = _ALIASES.get(name, name)
+    if name not in FORMATS:
         raise UsageError(f"Unknown format {name!r}. {nearest(name, FORMATS)}")
-    return _BY_ANY_NAME[name]
+    return FORMATS[name]
 
 
 def find_target(name: str) -> Format:

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+.PHONY: demo test lint docs conformance test-flink test-dataflow test-extras benchmark
+
+demo: $(READY)
+	$(BIN)/beam-fmt convert examples/messy.jsonl --to sharegpt --dedupe exact -o out --overwrite
+
+test: $(READY)
+	$(BIN)/pytest -q -n auto
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: $(READY)
+	$(BIN)/python -m docs.generate
+
+conformance: $(READY)
+	$(BIN)/python -m pytest -q conformance
+
+test-extras:
+	extra_tests/run browser
+	extra_tests/run tokens
+
+test-flink:
+	cluster_tests/flink.sh
+
+test-dataflow:
+	cluster_tests/dataflow.sh
+
+benchmark: $(READY)
+	$(BIN)/python -m benchmarks
+
+$(READY): setup.py
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
