@@ -23,6 +23,7 @@ _SETTINGS = {
     "taskmanager.host": "127.0.0.1",
     "taskmanager.bind-host": "127.0.0.1",
     "heartbeat.interval": "1s",
+    "classloader.resolve-order": "parent-first",
     "taskmanager.numberOfTaskSlots": 1,
     # Flink's start scripts would work these out.
     "taskmanager.cpu.cores": 1,
@@ -78,8 +79,8 @@ class Cluster(contextlib.ExitStack):
         lines = (f"{name}: {value}\n" for name, value in settings.items())
         (self.folder / "config.yaml").write_text("".join(lines))
         self._java("job-manager", "entrypoint.StandaloneSessionClusterEntrypoint")
-        pool = "apache_beam.runners.worker.worker_pool_main"
-        self._start("pool", sys.executable, "-m", pool, f"--service_port={self._pool_port}")
+        pool = Path(__file__).with_name("flink_pool.py")
+        self._start("pool", sys.executable, "-P", pool, str(self._pool_port))
         self.add_task_manager()
         self.add_task_manager()
 

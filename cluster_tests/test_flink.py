@@ -45,8 +45,7 @@ def cluster(tmp_path_factory):
 def on_cluster(on_flink, cluster):
     beams = [
         *("--environment_type=EXTERNAL", f"--environment_config={cluster.pool}"),
-        # Only Java knows these two. The task managers have all the jars already.
-        *(f"--files_to_stage={make_job_server_jar()}", "--execution_retry_delay=2000"),
+        "--max_bundle_size=100",  # Only Java knows this one.
     ]
     return on_flink("--flink-master", cluster.master, beams=beams)
 
@@ -114,8 +113,10 @@ def test_workers_in_another_folder_write_the_same(job, cluster, on_cluster):
     assert max(vertex["parallelism"] for vertex in vertices) == 2
 
 
-def test_an_error_on_a_worker_arrives_as_one_line(on_cluster):
-    process = start("errors", [*on_cluster, "--number_of_execution_retries=0"])
+def test_an_error_on_a_worker_arrives_as_one_line(on_cluster, tmp_path, monkeypatch):
+    (tmp_path / "config.yaml").write_text("restart-strategy.type: none\n")
+    monkeypatch.setenv("FLINK_CONF_DIR", str(tmp_path))
+    process = start("errors", on_cluster)
     wait_until(lambda: any(OUT.glob(".beam-fmt/*/blocks.json")))
     with open("in/more.jsonl", "a") as file:
         file.write("{}\n")
@@ -147,3 +148,13 @@ def test_a_killed_task_manager_changes_no_byte(cluster, on_cluster):
     failures = cluster.ask(f"jobs/{job['jid']}/exceptions")["exceptionHistory"]["entries"]
     assert failures, "the job never noticed the loss"
     print(json.dumps([failure["stacktrace"].splitlines()[0] for failure in failures], indent=1))
+
+
+def test_one_task_manager_on_this_machine_needs_no_pool(cluster, on_flink):
+    """This leaves the cluster too small for the other tests, so it comes last."""
+    for task_manager in cluster.task_managers[:-1]:
+        task_manager.kill()
+    summary, expected = finish(start("errors")), take_output()
+    wait_until(lambda: cluster.ask("overview")["taskmanagers"] == 1)
+    assert finish(start("errors", on_flink("--flink-master", cluster.master))) == summary
+    assert take_output() == expected

@@ -1,11 +1,12 @@
 """What Flink and Dataflow share."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
-from typing import Any
+import re
+from collections.abc import Callable, Iterator, Sequence
 
 from beam_fmt.problems import UsageError
 from beam_fmt.storage import is_remote
+from pipelines.runners.base import NEWS
 from transforms.failures import marked_failure
 
 
@@ -15,13 +16,16 @@ def refuse_local(paths: Sequence[str], workers: str) -> None:
             raise UsageError(f"{workers} cannot reach {path}. Use a gs:// or s3:// path.")
 
 
-def wait_for(result: Any) -> None:
-    """An interrupt cancels the job, which would otherwise go on unseen, and be paid for."""
+@contextlib.contextmanager
+def cancelling_on_interrupt(cancel: Callable[[], object]) -> Iterator[None]:
+    """The job would otherwise go on unseen, and be paid for."""
     try:
-        result.wait_until_finish()
+        yield
     except KeyboardInterrupt:
-        with contextlib.suppress(Exception):
-            result.cancel()
+        try:
+            cancel()
+        except Exception:
+            NEWS.warning("The job could not be cancelled. Stop it in the cluster's console.")
         raise
 
 
@@ -41,4 +45,9 @@ def failing_in_one_line(what: str, advice: str) -> Iterator[None]:
 def _gist(error: Exception) -> str:
     """The last line of a traceback, in Python or in Java, is the one that says why."""
     lines = [line for line in str(error).splitlines() if line.strip() and not line[0].isspace()]
-    return (lines[-1] if lines else type(error).__name__)[-300:].rstrip(".")
+    reason = (
+        re.sub(r"^Pipeline .* failed in state \w+: ", "", lines[-1])
+        if lines
+        else type(error).__name__
+    )
+    return reason[:400].rstrip(".")

@@ -21,7 +21,7 @@ from beam_fmt.work.job import Job
 from beam_fmt.work.pool import Progress
 from pipelines.runners.base import NEWS, Runner
 from pipelines.runners.beam_options import beam_options, check_beam_args
-from pipelines.runners.cluster import failing_in_one_line, refuse_local, wait_for
+from pipelines.runners.cluster import cancelling_on_interrupt, failing_in_one_line, refuse_local
 from pipelines.runners.graph import empty_pipeline, pipeline_of
 from pipelines.runners.wheel import build_wheel
 
@@ -69,8 +69,11 @@ class Dataflow(Runner):
             if self.options.no_wait:
                 return page
             NEWS.info("Dataflow is running the job: %s", page)
-            with failing_in_one_line("Dataflow failed", f"See {page}"):
-                wait_for(result)
+            with (
+                failing_in_one_line("Dataflow failed", f"See {page}"),
+                cancelling_on_interrupt(result.cancel),
+            ):
+                result.wait_until_finish()
         return None
 
     @contextlib.contextmanager

@@ -7,6 +7,7 @@ from typing import Any
 import urllib3
 from apache_beam.options.pipeline_options import (
     FlinkRunnerOptions,
+    GoogleCloudOptions,
     PortableOptions,
 )
 from apache_beam.portability.api import beam_job_api_pb2
@@ -22,13 +23,12 @@ from beam_fmt.work.job import Job
 from beam_fmt.work.pool import Progress
 from pipelines.runners.base import Runner
 from pipelines.runners.beam_options import beam_options, check_beam_args
-from pipelines.runners.cluster import failing_in_one_line, refuse_local, wait_for
+from pipelines.runners.cluster import cancelling_on_interrupt, failing_in_one_line, refuse_local
 from pipelines.runners.flink_server import job_server
 from pipelines.runners.graph import empty_pipeline, graph_size, pipeline_of
 from pipelines.runners.local import pool_size, run_in_pool
 
 _EMBEDDED_VERSION = "1.20"
-_RETRIES = 3
 
 
 class Flink(Runner):
@@ -55,12 +55,16 @@ class Flink(Runner):
         options = self.settled
         options.view_as(PortableOptions).job_endpoint = self._endpoint
         flink = options.view_as(FlinkRunnerOptions)
+        naming = options.view_as(GoogleCloudOptions)
+        naming.job_name = f"{naming.job_name or 'beam-fmt'}-{job.run_id[:12]}"
         workers = pool_size(self.options.workers, job, blocks)
         flink.parallelism = flink.parallelism if flink.parallelism > 0 else workers
         with failing_in_one_line("Flink failed", "Run the same command again to resume."):
             if self.is_remote:
                 with pipeline_of(job, options) as pipeline:
-                    wait_for(pipeline.run(test_runner_api=False))
+                    cancel = functools.partial(_cancel, flink.flink_master, naming.job_name)
+                    with cancelling_on_interrupt(cancel):
+                        pipeline.run(test_runner_api=False).wait_until_finish()
             else:
                 run_in_pool(job, blocks, workers, progress, lambda: options)
 
@@ -71,7 +75,11 @@ class Flink(Runner):
         master = FlinkRunner.add_http_scheme(given.view_as(FlinkRunnerOptions).flink_master)
         is_embedded = master in MAGIC_HOST_NAMES
         overview = {} if is_embedded else _overview(master)
-        is_here = is_embedded or urllib3.util.parse_url(master).host in ("localhost", "127.0.0.1")
+        # Two task managers would give their workers the same names, and stop each other's.
+        is_here = is_embedded or (
+            urllib3.util.parse_url(master).host in ("localhost", "127.0.0.1")
+            and overview.get("taskmanagers") == 1
+        )
         version = ".".join(overview.get("flink-version", _EMBEDDED_VERSION).split(".")[:2])
         known = FlinkRunnerOptions.PUBLISHED_FLINK_VERSIONS
         if overview and version not in known:
@@ -84,7 +92,6 @@ class Flink(Runner):
             environment_type="DOCKER" if image else "LOOPBACK" if is_here else None,
             environment_config=image,
             sdk_worker_parallelism=0,  # One for each core.
-            number_of_execution_retries=None if is_embedded else _RETRIES,
             # Workers could fetch this list of packages only from a folder that all machines share.
             experiments="disable_logging_submission_environment",
         )
@@ -114,8 +121,7 @@ class Flink(Runner):
 def _overview(master: str) -> dict[str, Any]:
     """The cluster's version and slots. Unasked, Beam would use one slot, and wait long for it."""
     try:
-        answer = urllib3.request("GET", f"{master.rstrip('/')}/overview", timeout=15, retries=False)
-        overview: dict[str, Any] = answer.json()
+        overview: dict[str, Any] = _ask(master, "overview")
     except urllib3.exceptions.SSLError:
         return {}  # Java may have certificates that we lack.
     except (urllib3.exceptions.HTTPError, ValueError):
@@ -123,3 +129,14 @@ def _overview(master: str) -> dict[str, Any]:
             f"No Flink cluster answers at {master}. Give its web address with --flink-master."
         ) from None
     return overview
+
+
+def _cancel(master: str, name: str) -> None:
+    """Beam's own way only stops it from waiting for a batch job."""
+    for job in _ask(master, "jobs/overview")["jobs"] if master not in MAGIC_HOST_NAMES else ():
+        if job["name"] == name:
+            _ask(master, f"jobs/{job['jid']}?mode=cancel", "PATCH")
+
+
+def _ask(master: str, path: str, method: str = "GET") -> Any:
+    return urllib3.request(method, f"{master.rstrip('/')}/{path}", timeout=15, retries=False).json()

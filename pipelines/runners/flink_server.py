@@ -19,10 +19,18 @@ from apache_beam.runners.portability.flink_runner import MAGIC_HOST_NAMES, Flink
 
 from beam_fmt.problems import UsageError
 
-_ON_LOOPBACK = "".join(
-    f"{key}: 127.0.0.1\n"
-    for key in ("jobmanager.bind-host", "taskmanager.bind-host", "rest.bind-address")
-)
+_EMBEDDED = """
+jobmanager.bind-host: 127.0.0.1
+taskmanager.bind-host: 127.0.0.1
+rest.bind-address: 127.0.0.1
+"""
+# Flink retries no batch job by default. These span the time that it takes to notice a lost machine.
+_ON_A_CLUSTER = """
+restart-strategy.type: fixed-delay
+restart-strategy.fixed-delay.attempts: 4
+restart-strategy.fixed-delay.delay: 15 s
+"""
+_LISTENERS = ("run_worker_", "read_grpc_client_inputs", "wait_until_finish_read")
 _OTHER_JAR = "Name a jar of your Beam version with `-- --flink_job_server_jar=PATH`."
 
 
@@ -57,8 +65,9 @@ def _command(options: Any, folder: Path) -> tuple[list[str], str]:
         (java, *arguments), address = FlinkJarJobServer(options).subprocess_cmd_and_endpoint()
     except (RuntimeError, OSError) as error:
         raise UsageError(f"Beam could not download its job server. {_OTHER_JAR}") from error
-    if flink.flink_master in MAGIC_HOST_NAMES and "FLINK_CONF_DIR" not in os.environ:
-        (folder / "config.yaml").write_text(_ON_LOOPBACK)
+    if "FLINK_CONF_DIR" not in os.environ:
+        is_embedded = flink.flink_master in MAGIC_HOST_NAMES
+        (folder / "config.yaml").write_text(_EMBEDDED if is_embedded else _ON_A_CLUSTER)
         arguments += ["--flink-conf-dir", folder]
     # On Linux, Java then ends even if this process is killed.
     guard = ["setpriv", "--pdeathsig", "KILL"] if shutil.which("setpriv") else []
@@ -79,7 +88,7 @@ def _answers(address: str, java: subprocess.Popen[bytes]) -> bool:
 @contextlib.contextmanager
 def _ignoring_lost_connections() -> Iterator[None]:
     """When Java ends, each of Beam's threads that was listening to it would print a traceback."""
-    former = threading.excepthook
+    former, earlier = threading.excepthook, set(threading.enumerate())
 
     def hook(failure: threading.ExceptHookArgs) -> None:
         if not failure.exc_type.__module__.startswith("grpc"):
@@ -89,4 +98,7 @@ def _ignoring_lost_connections() -> Iterator[None]:
     try:
         yield
     finally:
+        for thread in set(threading.enumerate()) - earlier:
+            if thread.name.startswith(_LISTENERS):
+                thread.join(2)
         threading.excepthook = former

@@ -71,31 +71,37 @@ def run_in_pool(
     progress("Reading", 0, sum(part.size for block in blocks for _, part in block.parts))
     session = Session(job.run_id, workers, progress)
     # Beam turns an interrupt inside a step into an error of its own, so it gets its own thread.
-    beam = threading.Thread(target=_run, args=(job, workers, options, session), daemon=True)
+    # An interrupted `join` would mark that thread as ended, hence the event.
+    ended = threading.Event()
+    beam = threading.Thread(target=_run, args=(job, workers, options, session, ended), daemon=True)
     try:
         with session:
             for block in blocks if starts_early else ():
                 session.start_early(block.number, process_block, job, block)
             beam.start()
-            while beam.is_alive() and not session.error:
-                beam.join(0.05)
+            while not (ended.wait(0.05) or session.error):
+                pass
             if session.error:
                 raise session.error
     except BaseException as error:
         # The tasks are cancelled, so Beam soon runs dry. Ctrl-C need not wait for its import.
         if beam.is_alive():
-            beam.join(0.5 if starts_early and not isinstance(error, Exception) else _TIME_TO_END)
+            ended.wait(0.5 if starts_early and not isinstance(error, Exception) else _TIME_TO_END)
         raise
 
 
-@leaving_logging_alone()  # After an interrupt, this thread can outlast its runner.
-def _run(job: Job, workers: int, options: Callable[[], Any], session: Session) -> None:
+def _run(
+    job: Job, workers: int, options: Callable[[], Any], session: Session, ended: threading.Event
+) -> None:
     try:
-        settled = options()
-        from pipelines.runners.graph import pipeline_of
-        from transforms.tasks import hosting
+        with leaving_logging_alone():  # After an interrupt, this thread can outlast its runner.
+            settled = options()
+            from pipelines.runners.graph import pipeline_of
+            from transforms.tasks import hosting
 
-        with hosting(job, workers), pipeline_of(job, settled) as pipeline:
-            pipeline.run(test_runner_api=False).wait_until_finish()
+            with hosting(job, workers), pipeline_of(job, settled) as pipeline:
+                pipeline.run(test_runner_api=False).wait_until_finish()
     except BaseException as error:
         session.error = session.error or error
+    finally:
+        ended.set()
