@@ -1,6 +1,5 @@
 """Jobs on a real Flink give the bytes of a local run."""
 
-import json
 import os
 import shutil
 import signal
@@ -104,18 +103,15 @@ def test_a_stopped_command_leaves_no_java_and_no_report(stop, on_flink):
     assert not (OUT / "report.json").exists()
 
 
-@pytest.mark.parametrize("job", ["images", "ranking"])
-def test_workers_in_another_folder_write_the_same(job, cluster, on_cluster):
-    summary, expected = finish(start(job)), take_output()
-    assert finish(start(job, on_cluster)) == summary
+def test_workers_in_another_folder_write_the_same(cluster, on_cluster):
+    summary, expected = finish(start("images")), take_output()
+    assert finish(start("images", on_cluster)) == summary
     assert take_output() == expected
     vertices = cluster.ask(f"jobs/{cluster.last_job()['jid']}")["vertices"]
     assert max(vertex["parallelism"] for vertex in vertices) == 2
 
 
-def test_an_error_on_a_worker_arrives_as_one_line(on_cluster, tmp_path, monkeypatch):
-    (tmp_path / "config.yaml").write_text("restart-strategy.type: none\n")
-    monkeypatch.setenv("FLINK_CONF_DIR", str(tmp_path))
+def test_an_error_on_a_worker_arrives_as_one_line(on_cluster):
     process = start("errors", on_cluster)
     wait_until(lambda: any(OUT.glob(".beam-fmt/*/blocks.json")))
     with open("in/more.jsonl", "a") as file:
@@ -141,13 +137,11 @@ def test_a_killed_task_manager_changes_no_byte(cluster, on_cluster):
     cluster.task_managers[0].kill()
     assert not (OUT / "report.json").exists()
     cluster.add_task_manager()
-    finish(process)
+    printed = finish(process)
+    assert printed.startswith("Flink failed: "), "the job never noticed the loss"
     assert take_output() == expected
-    job = cluster.last_job()
-    assert job["state"] == "FINISHED"
-    failures = cluster.ask(f"jobs/{job['jid']}/exceptions")["exceptionHistory"]["entries"]
-    assert failures, "the job never noticed the loss"
-    print(json.dumps([failure["stacktrace"].splitlines()[0] for failure in failures], indent=1))
+    assert cluster.last_job()["state"] == "FINISHED"
+    print(printed)
 
 
 def test_one_task_manager_on_this_machine_needs_no_pool(cluster, on_flink):

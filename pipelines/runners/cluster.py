@@ -38,11 +38,11 @@ def failing_in_one_line(what: str, advice: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise marked_failure(str(error)) or UsageError(
-            f"{what}: {_gist(error)}. {advice}"
+            f"{what}: {gist(error)}. {advice}"
         ) from error
 
 
-def _gist(error: Exception) -> str:
+def gist(error: Exception) -> str:
     """The last line of a traceback, in Python or in Java, is the one that says why."""
     lines = [line for line in str(error).splitlines() if line.strip() and not line[0].isspace()]
     reason = (

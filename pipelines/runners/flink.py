@@ -1,6 +1,7 @@
 """On Apache Flink: a cluster, or else one inside Beam's job server on this machine."""
 
 import functools
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,14 +22,22 @@ from beam_fmt.problems import UsageError
 from beam_fmt.work.inputs import Block
 from beam_fmt.work.job import Job
 from beam_fmt.work.pool import Progress
-from pipelines.runners.base import Runner
+from pipelines.runners.base import NEWS, Runner
 from pipelines.runners.beam_options import beam_options, check_beam_args
-from pipelines.runners.cluster import cancelling_on_interrupt, failing_in_one_line, refuse_local
+from pipelines.runners.cluster import (
+    cancelling_on_interrupt,
+    failing_in_one_line,
+    gist,
+    refuse_local,
+)
 from pipelines.runners.flink_server import job_server
 from pipelines.runners.graph import empty_pipeline, graph_size, pipeline_of
 from pipelines.runners.local import pool_size, run_in_pool
+from transforms.failures import marked_failure
 
 _EMBEDDED_VERSION = "1.20"
+_PAUSES = (10, 20, 40)
+"""Seconds before each new attempt. Together they span Flink's wait for a silent machine."""
 
 
 class Flink(Runner):
@@ -61,10 +70,8 @@ class Flink(Runner):
         flink.parallelism = flink.parallelism if flink.parallelism > 0 else workers
         with failing_in_one_line("Flink failed", "Run the same command again to resume."):
             if self.is_remote:
-                with pipeline_of(job, options) as pipeline:
-                    cancel = functools.partial(_cancel, flink.flink_master, naming.job_name)
-                    with cancelling_on_interrupt(cancel):
-                        pipeline.run(test_runner_api=False).wait_until_finish()
+                with cancelling_on_interrupt(lambda: _cancel(flink.flink_master, naming.job_name)):
+                    _run_persistently(job, options)
             else:
                 run_in_pool(job, blocks, workers, progress, lambda: options)
 
@@ -116,6 +123,20 @@ class Flink(Runner):
             request = beam_job_api_pb2.DescribePipelineOptionsRequest()
             described = service.DescribePipelineOptions(request)
         return [option.name for option in described.options]
+
+
+def _run_persistently(job: Job, options: Any) -> None:
+    """By default, Flink gives up a batch job that loses a machine. Its finished blocks are kept."""
+    for pause in (*_PAUSES, None):
+        try:
+            with pipeline_of(job, options) as pipeline:
+                pipeline.run(test_runner_api=False).wait_until_finish()
+            return
+        except RuntimeError as error:
+            if pause is None or marked_failure(str(error)) or "state FAILED" not in str(error):
+                raise
+            NEWS.info("Flink failed: %s. Resuming in %d seconds.", gist(error), pause)
+            time.sleep(pause)
 
 
 def _overview(master: str) -> dict[str, Any]:

@@ -19,16 +19,10 @@ from apache_beam.runners.portability.flink_runner import MAGIC_HOST_NAMES, Flink
 
 from beam_fmt.problems import UsageError
 
-_EMBEDDED = """
+_ON_LOOPBACK = """
 jobmanager.bind-host: 127.0.0.1
 taskmanager.bind-host: 127.0.0.1
 rest.bind-address: 127.0.0.1
-"""
-# Flink retries no batch job by default. These span the time that it takes to notice a lost machine.
-_ON_A_CLUSTER = """
-restart-strategy.type: fixed-delay
-restart-strategy.fixed-delay.attempts: 4
-restart-strategy.fixed-delay.delay: 15 s
 """
 _LISTENERS = ("run_worker_", "read_grpc_client_inputs", "wait_until_finish_read")
 _OTHER_JAR = "Name a jar of your Beam version with `-- --flink_job_server_jar=PATH`."
@@ -65,9 +59,8 @@ def _command(options: Any, folder: Path) -> tuple[list[str], str]:
         (java, *arguments), address = FlinkJarJobServer(options).subprocess_cmd_and_endpoint()
     except (RuntimeError, OSError) as error:
         raise UsageError(f"Beam could not download its job server. {_OTHER_JAR}") from error
-    if "FLINK_CONF_DIR" not in os.environ:
-        is_embedded = flink.flink_master in MAGIC_HOST_NAMES
-        (folder / "config.yaml").write_text(_EMBEDDED if is_embedded else _ON_A_CLUSTER)
+    if flink.flink_master in MAGIC_HOST_NAMES and "FLINK_CONF_DIR" not in os.environ:
+        (folder / "config.yaml").write_text(_ON_LOOPBACK)
         arguments += ["--flink-conf-dir", folder]
     # On Linux, Java then ends even if this process is killed.
     guard = ["setpriv", "--pdeathsig", "KILL"] if shutil.which("setpriv") else []
