@@ -13,6 +13,17 @@ from beam_fmt.tally import Tally
 
 SHOWN_OF_A_ROW = 2000
 
+_SLIPS = (AttributeError, LookupError, RecursionError, TypeError)
+
+
+class UnforeseenRow(Problem):
+    """The row is odd in a way that beam-fmt has no check for. That is a fault in beam-fmt.
+
+    It costs this row alone, so that one row cannot end a long run.
+
+    Fix: report the row's `raw` text and message.
+    """
+
 
 class Origin(NamedTuple):
     file: str
@@ -71,6 +82,9 @@ class Batch:
                 results.extend(map(function, remaining))
             except Problem as problem:
                 problems[len(results)] = problem.with_traceback(None)
+                results.append(None)
+            except _SLIPS as error:
+                problems[len(results)] = UnforeseenRow(f"{type(error).__name__}: {error}")
                 results.append(None)
         return dataclasses.replace(self, items=results, _cursor=int).drop(problems)
 

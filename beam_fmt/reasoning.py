@@ -21,7 +21,7 @@ THINK, END_THINK = "<think>", "</think>"
 THOUGHT, END_THOUGHT = "<|begin_of_thought|>", "<|end_of_thought|>"
 SOLUTION, END_SOLUTION = "<|begin_of_solution|>", "<|end_of_solution|>"
 
-_GAP = re.compile(r"\s*\n| *")
+_GAP = re.compile(r"\A(?:\s*\n| (?! ))")
 
 
 class MarkerInReasoning(Problem):
@@ -44,14 +44,14 @@ def split(text: str) -> tuple[str, str] | None:
     if not closed:
         return None
     if not body.startswith(THINK):
-        # Templates that write the opener themselves leave the closer at a line's edge.
-        at_edge = thought.endswith("\n") or rest.startswith("\n")
-        if THINK in text or not at_edge or not rest.strip():
+        # Templates that write the opener themselves leave the closer on a line of its own.
+        is_alone = thought.endswith("\n") and rest.startswith("\n") and not thought.count("```") % 2
+        if THINK in text or not is_alone or not rest.strip():
             return None
         thought = thought.strip()
     elif thought[:1] == thought[1:][-1:] == "\n" and rest.startswith("\n\n"):
         return thought[1:-1], rest[2:]
-    return _unpadded(thought), _GAP.sub("", rest, count=1)
+    return _unpadded(thought), _GAP.sub("", rest)
 
 
 def _split_markers(body: str) -> tuple[str, str] | None:
@@ -64,7 +64,8 @@ def _split_markers(body: str) -> tuple[str, str] | None:
 
 
 def _unpadded(text: str) -> str:
-    return text.strip() if text.lstrip(" ").startswith("\n") else text
+    """Without the blank lines that a writer put around it. Its first line keeps its indent."""
+    return _GAP.sub("", text).rstrip() if text.lstrip(" ").startswith("\n") else text
 
 
 def separated(turn: Turn) -> tuple[str | None, str]:

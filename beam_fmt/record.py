@@ -39,7 +39,7 @@ class Turn(Struct, omit_defaults=True, gc=False):
     """One message. With only a role and content, it encodes as a `messages` item."""
 
     role: str
-    content: Text = ""
+    content: Text
     """Holds `<image>`, `<video>` or `<audio>` for each of `media`, and any inline reasoning."""
     reasoning: str | None = None
     calls: tuple[Call, ...] = ()

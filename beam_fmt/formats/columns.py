@@ -8,7 +8,7 @@ from beam_fmt.formats.faults import (
     PlaceholderMismatch,
     SecondSystemPrompt,
 )
-from beam_fmt.formats.reading import Reading
+from beam_fmt.formats.reading import Reading, pop_first, present
 from beam_fmt.formats.turns import said, thawed
 from beam_fmt.jsontext import Row
 from beam_fmt.record import MEDIA_KINDS, SYSTEM, Record
@@ -61,8 +61,8 @@ def _holds_tools(key: str, value: object) -> bool:
 
 def _read_system(row: Row, key: str, record: Record, reading: Reading) -> None:
     value = row.pop(key)
-    if isinstance(value, dict) and "parts" in value:
-        value = value["parts"]
+    if isinstance(value, dict) and pairs.is_turn({"role": SYSTEM, **present(value)}):
+        value = pop_first(present(value), "parts", "content", "value")
     if value in ("", [], None):
         return
     system = said(SYSTEM, value, reading)

@@ -122,6 +122,17 @@ class LabelNotBoolean(Problem):
     outcome = "warning"
 
 
+class UnreadColumn(Problem):
+    """A column such as `context`, `question` or `history` is not a part of the row's format.
+
+    It is carried along, so a trainer will not see it.
+
+    Fix: if it belongs to the prompt, join it: `--map question=instruction --map context=input`.
+    """
+
+    outcome = "warning"
+
+
 class SecondSystemPrompt(Problem):
     """The row has a system turn and a different system column. Trainers use the turn, as we do.
 

@@ -33,7 +33,7 @@ def read_pair(row: Row, record: Record, references: media.References, reading: R
         has, lacks = ("chosen", "rejected") if rejected is None else ("rejected", "chosen")
         raise IncompletePair(f"there is a `{has}` answer but no `{lacks}`")
     else:
-        _join(record, *_trajectories(chosen, rejected, reading))
+        _join(record, *_trajectories(record.turns, chosen, rejected, reading))
 
 
 def _read_side(value: Any, name: str, reading: Reading) -> list[Turn] | None:
@@ -65,7 +65,7 @@ def turns_in_text(text: str) -> list[Any] | None:
 
 
 def _trajectories(
-    chosen: list[Turn], rejected: list[Turn], reading: Reading
+    prompt: list[Turn], chosen: list[Turn], rejected: list[Turn], reading: Reading
 ) -> tuple[list[Turn], list[Turn]]:
     """Two answers that are each a dumped conversation are two conversations."""
     if len(chosen) != 1 or len(rejected) != 1:
@@ -73,11 +73,22 @@ def _trajectories(
     texts = {"chosen": chosen[0].text, "rejected": rejected[0].text}
     first, second = map(turns_in_text, texts.values())
     if first and second:
-        return read_turns(first, "chosen", reading), read_turns(second, "rejected", reading)
+        sides = read_turns(first, "chosen", reading), read_turns(second, "rejected", reading)
+        return sides if _replies_to(prompt, sides[0]) else (chosen, rejected)
     other = "rejected" if first else "chosen"
     if len(first or second or ()) > 1 and texts[other].startswith(("[]", "[{")):
         raise IncompletePair(f"one side is a dumped conversation, but `{other}` is empty or cut")
     return chosen, rejected
+
+
+def _replies_to(prompt: list[Turn], side: list[Turn]) -> bool:
+    """False where the dumped conversation is itself the answer, as to "write a chat log"."""
+    if not prompt or side[0].role != USER:
+        return True
+    asked = prompt[answer_start(prompt) - 1].text
+    return any(
+        asked in turn.text or "</tool_" in turn.text or "</answer>" in turn.text for turn in side
+    )
 
 
 def _starts_with(turns: list[Turn], start: list[Turn]) -> bool:
@@ -116,7 +127,7 @@ def _whole(prompt: list[Turn], side: list[Turn], record: Record) -> list[Turn]:
         return prompt + side
     system = [turn for turn in prompt[:1] if turn.is_system]
     asked = prompt[len(system) :]
-    if not all(any(map(turn.matches, side)) for turn in asked):
+    if not _starts_with([turn for turn in side if not turn.is_system], asked):
         if len(asked) > 1:
             raise AmbiguousPair("the answers restate a prompt other than the row's own")
         # A one-line prompt beside whole conversations is their title.

@@ -29,6 +29,7 @@ _KEYED = {
     *("text", "image", "video", "audio", "reasoningcontent", "tooluse", "toolresult"),
     *("filedata", "inlinedata", "functioncall", "functionresponse"),
 }
+_MEDIA_KEYS = ("value", "source", "url", "image_url", "video_url", "audio_url", "detail", "index")
 _BESIDE_KEYED = {"thought", "thoughtsignature", "videometadata", "mediaresolution"}
 
 
@@ -47,10 +48,13 @@ class Content:
         return "".join(self.texts)
 
 
-def read_content(value: Any, reading: Reading, *, parts: bool = False) -> Content:
-    """With `parts`, a list is surely one of parts. Otherwise it may be an answer that is JSON."""
+def read_content(value: Any, reading: Reading, *, is_turn: bool = False) -> Content:
+    """A turn's list is one of parts if any item is. Elsewhere a list is more likely to be data,
+    such as a tool's result, so there all of its items must be typed parts."""
     content = Content()
-    if isinstance(value, list) and (parts or not value or any(map(_is_part, value))):
+    if isinstance(value, list) and (
+        any(map(_is_part, value)) if is_turn and value else all(map(_is_typed_part, value))
+    ):
         for part in value:
             _read_part(part, content, reading)
     elif isinstance(value, dict) and value.get("type") in _TEXT_TYPES and "text" in value:
@@ -68,6 +72,13 @@ def as_text(value: Any) -> str:
 
 def _folded(part: dict[str, Any]) -> dict[str, Any]:
     return {key.replace("_", "").lower(): value for key, value in part.items() if value is not None}
+
+
+def _is_typed_part(part: Any) -> bool:
+    kind = part.get("type") if isinstance(part, dict) else None
+    if not (isinstance(kind, str) and kind in _TYPED):
+        return False
+    return kind not in _MEDIA_TYPES or present(part).keys() <= {"type", kind, *_MEDIA_KEYS}
 
 
 def _is_part(part: Any) -> bool:
@@ -107,12 +118,15 @@ def _read_typed(part: dict[str, Any], content: Content, reading: Reading) -> Non
         content.calls += tools.read_calls(part.get("value", part.get(kind, part)), kind)
     elif kind == "tool_result":
         failed = {"is_error": True} if part.get("is_error") else None
-        _add_result(content, part.get("content"), part.get("tool_use_id"), failed, reading)
+        inner = read_content(part.get("content"), reading, is_turn=True)
+        _add_result(content, inner, part.get("tool_use_id"), failed)
     elif kind in _MEDIA_TYPES:
         name = _MEDIA_TYPES[kind]
         source = pop_first(part, "value", f"{name}_url", kind, "source", "url", "path")
         # TRL's bare {"type": "image"} points into the row's `images`.
         _add_media(content, name, source)
+        if source is None:
+            reading.dialect, reading.awaited = reading.dialect or "trl", name
         if name == "image":
             content.details.append(source.get("detail") if isinstance(source, dict) else None)
     else:
@@ -142,7 +156,8 @@ def _read_keyed(part: dict[str, Any], content: Content, reading: Reading) -> Non
         if isinstance(blocks, list):
             blocks = [_json_block_as_text(block) for block in blocks]
         failed = {"is_error": True} if value.get("status") == "error" else None
-        _add_result(content, blocks, value.get("toolUseId"), failed, reading)
+        inner = read_content(blocks, reading, is_turn=True)
+        _add_result(content, inner, value.get("toolUseId"), failed)
     elif kind == "functionresponse":
         name = value.get("name")
         text = unwrapped_result(value.get("response"))
@@ -173,9 +188,8 @@ def unwrapped_result(response: Any) -> str:
 
 
 def _add_result(
-    content: Content, value: Any, call_id: Any, extra: dict[str, Any] | None, reading: Reading
+    content: Content, inner: Content, call_id: Any, extra: dict[str, Any] | None
 ) -> None:
-    inner = read_content(value, reading)
     if inner.calls or inner.results or inner.thoughts:
         raise UnknownPart("a tool result holds more than text and media")
     tie = None if call_id is None else str(call_id)

@@ -23,7 +23,7 @@ ANSWER_KEYS = ("output", "response", *ANSWER_ALIASES)
 
 def flat_reader(keys: Set[str], reading: Reading) -> Reader:
     """Which column is which depends only on the row's keys, so it is decided once for them."""
-    source, prompt_key, input_key = _prompt_columns(keys)
+    source, prompt_key, input_key = prompt_columns(keys)
     answer_key = _answer_column(keys, source, prompt_key, reading)
     if answer_key is None and {"completions", "labels"} <= keys:
         raise StepwiseRow("`completions` and `labels` are steps, not a conversation")
@@ -33,6 +33,7 @@ def flat_reader(keys: Set[str], reading: Reading) -> Reader:
             source = "verl"
         elif answer_key in (None, "completion"):
             source = "trl"
+    may_be_reference = answer_key in ANSWER_ALIASES[1:] and reading.answer_as != "response"
     empty_is_absent = source == "data-juicer" or reading.forced == "data-juicer"
 
     def read(row: Row, reading: Reading) -> Record:
@@ -46,11 +47,15 @@ def flat_reader(keys: Set[str], reading: Reading) -> Reader:
                 prompt = f"{prompt}\n{addition}"
             else:
                 prompt, addition = addition, None if source == "data-juicer" else addition
-        if listed := (type(prompt) is not str or prompt_key == "prompt") and _turn_list(prompt):
+        listed = None
+        if type(prompt) is not str or (prompt[:1] == "[" and _has_listed_answer(row)):
+            listed = _turn_list(prompt, reading)
+        if listed:
             turns += read_turns(listed, prompt_key, reading)
         else:
             turns.append(said(USER, prompt, reading))
-        if answer_key:
+        # Beside a list of turns, as in TRL's and verl's prompts, a `solution` is a reference.
+        if answer_key and not (listed and may_be_reference):
             answer = row.pop(answer_key)
             if type(answer) is str and answer_key != "completion":
                 if answer or not empty_is_absent:
@@ -62,7 +67,7 @@ def flat_reader(keys: Set[str], reading: Reading) -> Reader:
     return read
 
 
-def _prompt_columns(keys: Set[str]) -> tuple[str, str, str | None]:
+def prompt_columns(keys: Set[str]) -> tuple[str, str, str | None]:
     if "query" in keys:
         both = "instruction" in keys
         return (
@@ -107,16 +112,28 @@ def _answer_column(keys: Set[str], source: str, prompt_key: str, reading: Readin
     return found[0] if found else None
 
 
-def _turn_list(value: Any) -> list[Any] | None:
+def _has_listed_answer(row: Row) -> bool:
+    """A prompt that looks like a list is text, unless a table made text of its answers too."""
+    answer = row.get("completion") or row.get("chosen")
+    return isinstance(answer, str) and pairs.turns_in_text(answer) is not None
+
+
+def _turn_list(value: Any, reading: Reading) -> list[Any] | None:
+    """The turns in a cell, unless it is data that merely has a `role`."""
     if isinstance(value, str):
-        return pairs.turns_in_text(value)
-    return value if isinstance(value, list) and value and pairs.is_turn(value[0]) else None
+        value = pairs.turns_in_text(value)
+    items = value if isinstance(value, list) else [value]
+    if not (items and pairs.is_turn(items[0])):
+        return None
+    first = items[0]
+    role = (first.get("role") or first.get("from")) if isinstance(first, dict) else first.role
+    return items if str(role).lower() in reading.roles else None
 
 
 def _with_answer(
     turns: list[Turn], answer: Any, key: str, row: Row, listed_prompt: bool, reading: Reading
 ) -> list[Turn]:
-    if listed := (listed_prompt or not isinstance(answer, str)) and _turn_list(answer):
+    if listed := (listed_prompt or not isinstance(answer, str)) and _turn_list(answer, reading):
         closing = read_turns(listed, key, reading)
     else:
         if isinstance(answer, list) and key != "output" and {*map(type, answer)} == {str}:

@@ -62,8 +62,8 @@ def read_openai_pair(row: Row, reading: Reading) -> Record:
     reading.saw("openai")
     request = row.pop("input")
     if isinstance(request, str):
-        request = as_list(f"[{request}]", "input")[0]
-    if not isinstance(request, dict) or "messages" not in request:
+        request = next(iter(as_list(f"[{request}]", "input")), None)
+    if not isinstance(request, dict) or request.get("messages") is None:
         raise InvalidField("beside `preferred_output`, `input` must be an object with `messages`")
     row |= present(request)
     return Record(read_turns(row.pop("messages"), "input.messages", reading), row)

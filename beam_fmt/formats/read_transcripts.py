@@ -13,7 +13,7 @@ from beam_fmt.record import ASSISTANT, Record, Turn
 _HH_START, _HH_ANSWER = "\n\nHuman:", "\n\nAssistant:"
 _HH_MARK = re.compile(r"\n\n(Human|Assistant): ?")
 _DJ_MARK = re.compile(r"(?:^|\n)\[\[(\w+)\]\]: ?")
-_DJ_END = re.compile(r" ?<\|__dj__eoc\|>")
+_DJ_END = re.compile(r" ?<\|__dj__eoc\|>(\s*(?=\[\[))?")
 _DJ_PLACEHOLDER = re.compile(r"<__dj__(image|video|audio)>")
 
 
@@ -47,7 +47,9 @@ def read_text(row: Row, reading: Reading) -> Record:
     if _is_transcript(text):
         return Record(_split(_HH_MARK, text, reading), row, "hh")
     if isinstance(text, str) and _DJ_MARK.match(text):
-        text = _DJ_PLACEHOLDER.sub(r"<\1>", _DJ_END.sub("", text))
+        text = _DJ_PLACEHOLDER.sub(
+            r"<\1>", _DJ_END.sub(lambda end: "\n" * (end[1] is not None), text)
+        )
         return Record(_split(_DJ_MARK, text, reading), row, "data-juicer-multimodal")
     others = f" (other keys: {', '.join(row)})" if row else ""
     raise UnstructuredText(

@@ -41,6 +41,8 @@ class Reading:
     answer_as: Literal["response", "reference"] | None = None
     dialect: str | None = None
     """The first sign, in this row, of one particular format."""
+    awaited: str | None = None
+    """A kind of media that a part of this row points to, in a column."""
 
     def saw(self, dialect: str) -> None:
         self.dialect = self.dialect or dialect

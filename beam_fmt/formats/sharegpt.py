@@ -1,5 +1,8 @@
 """`conversations` of `from` and `value`: LLaMA-Factory's ShareGPT, Hermes and LLaVA."""
 
+from collections.abc import Callable, Iterable
+from itertools import groupby
+
 import msgspec
 
 from beam_fmt import jsontext, reasoning
@@ -29,18 +32,27 @@ def plain_items(turns: list[Turn]) -> list[Said]:
     return [Said(SPEAKERS[turn.role], turn.content) for turn in turns]
 
 
-def _items(turns: list[Turn]) -> list[Said]:
+def _items(
+    turns: list[Turn],
+    of_calls: Callable[[Turn], Said],
+    of_results: Callable[[Iterable[Turn]], Said],
+) -> list[Said]:
+    """A run of results is one item."""
     items: list[Said] = []
-    for turn in turns:
-        if turn.calls:
-            items.append(Said("function_call", _call_value(turn)))
-        elif turn.role != TOOL:
-            items.append(Said(SPEAKERS[turn.role], turn.content))
-        elif items and items[-1].speaker == "observation":
-            items[-1].value = f"{items[-1].value!s}{tool_tags.RESULT_JOIN}{turn.text}"
+    for are_results, run in groupby(turns, lambda turn: turn.role == TOOL):
+        if are_results:
+            items.append(of_results(run))
         else:
-            items.append(Said("observation", turn.text))
+            items += (of_calls(t) if t.calls else Said(SPEAKERS[t.role], t.content) for t in run)
     return items
+
+
+def _sharegpt_items(turns: list[Turn]) -> list[Said]:
+    return _items(
+        turns,
+        lambda turn: Said("function_call", _call_value(turn)),
+        lambda results: Said("observation", tool_tags.RESULT_JOIN.join(t.text for t in results)),
+    )
 
 
 def _call_value(turn: Turn) -> str:
@@ -56,9 +68,13 @@ def _call_value(turn: Turn) -> str:
 
 def _write_sharegpt(record: Record) -> Row:
     bare = record.outline.bare
-    row: Row = {"conversations": plain_items(record.turns) if bare else _items(record.turns)}
+    row: Row = {
+        "conversations": plain_items(record.turns) if bare else _sharegpt_items(record.turns)
+    }
     if record.chosen and record.rejected:
-        (row["chosen"],), (row["rejected"],) = _items(record.chosen), _items(record.rejected)
+        (row["chosen"],), (row["rejected"],) = map(
+            _sharegpt_items, (record.chosen, record.rejected)
+        )
     if record.tools:
         row["tools"] = jsontext.to_text([with_properties(tool) for tool in record.tools])
     if not bare:
@@ -76,18 +92,15 @@ def _write_hermes(record: Record) -> Row:
         system = [turns.pop(0).text] if turns[0].is_system else []
         text = "\n\n".join(filter(None, [*system, tool_tags.tools_block(record.tools)]))
         turns.insert(0, Turn(SYSTEM, text))
-    items: list[Said] = []
-    for turn in turns:
-        if turn.calls:
-            blocks: list[object] = [tools.call_object(call) for call in turn.calls]
-            items.append(Said("gpt", tool_tags.with_calls(turn.text, blocks)))
-        elif turn.role != TOOL:
-            items.append(Said(SPEAKERS[turn.role], turn.content))
-        elif items[-1].speaker == "tool":
-            items[-1].value = f"{items[-1].value!s}\n{tool_tags.result_block(turn)}"
-        else:
-            items.append(Said("tool", tool_tags.result_block(turn)))
-    return {"conversations": items}
+    return {"conversations": _items(turns, _hermes_calls, _hermes_results)}
+
+
+def _hermes_calls(turn: Turn) -> Said:
+    return Said("gpt", tool_tags.with_calls(turn.text, list(map(tools.call_object, turn.calls))))
+
+
+def _hermes_results(results: Iterable[Turn]) -> Said:
+    return Said("tool", "\n".join(map(tool_tags.result_block, results)))
 
 
 def _write_llava(record: Record) -> Row:

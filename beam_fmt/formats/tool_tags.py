@@ -20,14 +20,16 @@ def _blocks(text: str, tag: str) -> tuple[list[str], list[str]]:
     """The text around the `tag` blocks, and the text inside them."""
     outside, inside = [], []
     *closed, tail = text.split(f"</{tag}>")
-    pending = ""
+    pending: list[str] = []
     for piece in closed:
         before, opened, body = piece.rpartition(f"<{tag}>")
         if opened:
-            outside.append(pending + before)
+            outside.append("".join([*pending, before]))
             inside.append(body)
-        pending = "" if opened else f"{pending}{piece}</{tag}>"
-    return [*outside, pending + tail], inside
+            pending.clear()
+        else:
+            pending.append(f"{piece}</{tag}>")
+    return [*outside, "".join([*pending, tail])], inside
 
 
 def escaped(value: object) -> str:
@@ -48,7 +50,8 @@ def split_calls(text: str, name: str) -> tuple[str, list[Call]]:
     first, *later = outside
     if first.strip("\n"):
         first = first.removesuffix("\n")
-    return head + "".join([first, *(piece for piece in later if piece.strip())]), calls
+    said = [first, *(piece.removeprefix("\n") for piece in later if piece.strip())]
+    return head + "\n".join(filter(None, said)), calls
 
 
 def read_function_call(text: str) -> tuple[str, list[Call]]:
@@ -102,7 +105,7 @@ def untagged(record: Record) -> Record:
 
 
 def _one_a_line(body: str) -> str:
-    return "[" + re.sub(r"\}\s*\n\s*\{", "},{", body) + "]"
+    return "[" + re.sub(r"\}[ \t\r]*+\n\s*+\{", "},{", body) + "]"
 
 
 def _untag(turn: Turn) -> list[Turn]:

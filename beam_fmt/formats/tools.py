@@ -1,6 +1,6 @@
 """Tool definitions, calls and results, in the spellings that formats share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from beam_fmt import jsontext
@@ -11,7 +11,9 @@ from beam_fmt.record import TOOL, Call, Turn
 
 Tool = dict[str, Any]
 
+_BESIDE_ARGUMENTS = {"name", "type", "function", "index", "call_id", "tool_call_id"}
 _JSON_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
+_VALUES = ("default", "const", "enum", "examples", "example")
 _LOWER_TYPES = {name.upper(): name for name in _JSON_TYPES}
 _UPPER_TYPES = {name: name.upper() for name in _JSON_TYPES}
 
@@ -44,7 +46,26 @@ def _unwrap(item: Any, name: str) -> list[Tool]:
         raise InvalidTools(f"a tool in `{name}` has no name: {excerpt(jsontext.to_text(item))}")
     if isinstance(parameters := tool.get("parameters"), str):
         tool["parameters"] = _object(parameters, f"`{name}` parameters", InvalidTools)
+    if b":null" in jsontext.encode(tool):
+        tool = _unpadded(tool)
     return [tool]
+
+
+def _unpadded(schema: Any) -> Any:
+    """Tables pad a schema with its neighbours' keys. Only a stated value can really be null."""
+    if isinstance(schema, list):
+        return [_unpadded(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: {name: _unpadded(each) for name, each in present(item).items()}
+        if key == "properties" and isinstance(item, dict)
+        else item
+        if key in _VALUES
+        else _unpadded(item)
+        for key, item in schema.items()
+        if item is not None or key in ("default", "const")
+    }
 
 
 def retyped(tool: Tool, names: dict[str, str] = _UPPER_TYPES) -> Tool:
@@ -89,8 +110,10 @@ def _read_call(item: Any, name: str) -> Call:
         call |= present(call["function"])
     if not (isinstance(call.get("name"), str) and call["name"]):
         raise InvalidToolCall(f"a call in `{name}` has no `name`")
-    arguments = pop_first(call, "arguments", "args", "input", "parameters")
+    arguments = pop_first(call, "arguments", "args", "input", "parameters", "params")
     call_id = pop_first(call, "id", "toolUseId")
+    if arguments is None and (unknown := call.keys() - _BESIDE_ARGUMENTS):
+        raise InvalidToolCall(f"a call in `{name}` has {excerpt(min(unknown))} but no `arguments`")
     return Call(
         call["name"],
         _object(
@@ -116,20 +139,33 @@ def call_object(call: Call) -> dict[str, Any]:
     return {"name": call.name, "arguments": call.arguments}
 
 
+def answered(calls: tuple[Call, ...], results: list[Turn]) -> list[int]:
+    """The place of the call that each result answers: by its id, else its name, else its order."""
+    waiting: dict[tuple[str, str | None], list[int]] = {}
+    for place, call in reversed(list(enumerate(calls))):
+        for tie in (("id", call.id), ("name", call.name), ("order", "")):
+            waiting.setdefault(tie, []).append(place)
+    taken: dict[int, None] = {}
+    for extra, result in enumerate(results, len(calls)):
+        ties = (("id", result.call_id or ""), ("name", result.tool_name), ("order", ""))
+        open_places = (p for tie in ties for p in _popped(waiting.get(tie, [])) if p not in taken)
+        taken[next(open_places, extra)] = None
+    return list(taken)
+
+
+def _popped(places: list[int]) -> Iterator[int]:
+    while places:
+        yield places.pop()
+
+
 def in_call_order(turns: list[Turn]) -> list[Turn]:
     """Sort each run of results as their calls were made, since most formats tie them by order."""
-    ordered = list(turns)
     for start, turn in enumerate(turns, 1):
         if len(turn.calls) > 1:
             results = results_after(turns, start)
-            for tie, asked in (("call_id", "id"), ("tool_name", "name")):
-                places = {getattr(call, asked): place for place, call in enumerate(turn.calls)}
-                ties = [getattr(result, tie) for result in results]
-                if len(places) == len(turn.calls) and None not in ties and places.keys() >= {*ties}:
-                    order = sorted(range(len(results)), key=lambda at: places[ties[at]])
-                    ordered[start : start + len(results)] = [results[at] for at in order]
-                    break
-    return ordered
+            by_place = dict(zip(answered(turn.calls, results), results, strict=True))
+            turns[start : start + len(results)] = [by_place[place] for place in sorted(by_place)]
+    return turns
 
 
 def results_after(turns: list[Turn], start: int) -> list[Turn]:
@@ -144,15 +180,15 @@ def linked(turns: list[Turn]) -> list[Turn]:
     ids = [call.id for turn in turns for call in turn.calls]
     usable = None not in ids and len(set(ids)) == len(ids)
     fresh = (f"call_{number}" for number in range(len(ids)))
-    waiting: list[Call] = []
+    waiting: Iterator[Call] = iter(())
     result = []
     for turn in turns:
         if turn.calls:
-            waiting = [c if usable else Call(c.name, c.arguments, next(fresh)) for c in turn.calls]
-            turn = turn.changed(calls=tuple(waiting))
-        elif turn.role == TOOL and waiting:
-            call = next((call for call in waiting if call.id == turn.call_id), waiting[0])
-            waiting.remove(call)
+            if not usable:
+                calls = tuple(Call(call.name, call.arguments, next(fresh)) for call in turn.calls)
+                turn = turn.changed(calls=calls)
+            waiting = iter(turn.calls)
+        elif turn.role == TOOL and (call := next(waiting, None)):
             turn = turn.changed(call_id=call.id, tool_name=call.name)
         result.append(turn)
     return result

@@ -33,6 +33,7 @@ IMAGE_DETAILS = "image_details"
 
 _QUOTE, _LESS = b'"<'
 _LAZY = (LazyShareGptTurn, LazyTurn)
+_THOUGHT_KEYS = ("reasoning_content", "thinking", "reasoning")
 _ROUND_KEYS = (
     (SYSTEM, ("system",)),
     (USER, ("human", "user")),
@@ -69,7 +70,7 @@ def said(role: str, value: Any, reading: Reading) -> Turn:
     """A turn from one cell."""
     if type(value) is str:
         return (Turn if "<" in value or value.isspace() or not value else Prose)(role, value)
-    content = read_content(thawed(value), reading)
+    content = read_content(thawed(value), reading, is_turn=role == SYSTEM)
     if content.results:
         raise InvalidField("a tool result stands where a prompt or an answer should")
     return _turn(role, content, {}, reading)
@@ -92,7 +93,8 @@ def _read_message(item: dict[str, Any], name: str, reading: Reading) -> list[Tur
         raise UnknownRole(f"role {excerpt(spelled)}; say what it is with --role {spelled}=ROLE")
     if spelled in ("tool_call", "tool_response"):
         reading.saw("swift-messages")
-    is_parts = "parts" in message
+    if "parts" in message and isinstance(message["parts"], list):
+        message["parts"] = [{"text": p} if isinstance(p, str) else p for p in message["parts"]]
     value = pop_first(message, "content", "value", "parts", "text")
     if role == CALL:
         is_text = isinstance(value, str)
@@ -108,9 +110,10 @@ def _read_message(item: dict[str, Any], name: str, reading: Reading) -> list[Tur
             texts = value.split(tool_tags.RESULT_JOIN)
             return [_turn(TOOL, Content([text]), dict(message), reading) for text in texts]
         role = TOOL
-    content = read_content(value, reading, parts=is_parts)
+    content = read_content(value, reading, is_turn=role != TOOL)
     for key in ("tool_calls", "function_call"):
-        if calls := message.pop(key, None):
+        calls = message.pop(key, None)
+        if present(calls) if isinstance(calls, dict) else calls:
             reading.saw("trl" if _has_object_arguments(calls) else "openai")
             content.calls += tools.read_calls(calls, key, jsontext.from_text)
     if content.results and not (content.text or content.calls or content.thoughts):
@@ -133,7 +136,7 @@ def _read_round(item: dict[str, Any], name: str, reading: Reading) -> list[Turn]
             value = next((v for key in keys if (v := rest.pop(key, None)) is not None), None)
             if value or role != SYSTEM:
                 turns.append(said(role, value, reading))
-    if not any(turn.role == USER and turn.content for turn in turns):
+    if not any(key.lower() in ("human", "user") for key in present(item)):
         if rest.keys() & {"role", "from"} and item.keys().isdisjoint({"role", "from"}):
             return _read_message(rest, name, reading)
         keys_found = ", ".join(present(item)) or "none"
@@ -143,7 +146,9 @@ def _read_round(item: dict[str, Any], name: str, reading: Reading) -> list[Turn]
         )
     reading.saw("swift-sharegpt")
     if extra := present(rest):
-        turns[-1] = turns[-1].changed(extra=extra)
+        # A round's other keys, such as `loss`, are about its answer.
+        last = turns.pop()
+        turns.append(_turn(last.role, Content([last.text], media=list(last.media)), extra, reading))
     return turns
 
 
@@ -151,8 +156,9 @@ def _turn(role: str, content: Content, message: dict[str, Any], reading: Reading
     """What is left of `message` after its known keys is kept as the turn's extra keys."""
     turn = Turn(role, content.text, None, tuple(content.calls), tuple(content.media))
     if role == ASSISTANT:
-        thought = pop_first(message, "reasoning_content", "thinking", "reasoning")
-        _set_reasoning(turn, [*content.thoughts, *([as_text(thought)] if thought else ())])
+        fields = [as_text(text) for key in _THOUGHT_KEYS if (text := message.pop(key, None))]
+        if fields or content.thoughts:
+            _set_reasoning(turn, content.thoughts + fields)
     elif content.calls or any(content.thoughts):
         raise InvalidField(f"a {role} turn has tool calls or reasoning")
     if role == TOOL:

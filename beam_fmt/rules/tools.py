@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from beam_fmt.formats import Format, tool_tags
-from beam_fmt.formats.tools import results_after
+from beam_fmt.formats.tools import answered, results_after
 from beam_fmt.meaning import with_properties
 from beam_fmt.problems import excerpt
 from beam_fmt.record import ASSISTANT, SYSTEM, TOOL, USER, Record, Turn
@@ -75,20 +75,17 @@ class StrayResult(Rule):
         for turn, results, _ in _exchanges(record):
             if len(results) > len(turn.calls):
                 return f"{len(results)} results follow {len(turn.calls)} calls"
-            ids = [call.id for call in turn.calls]
-            for result in results if all(ids) else ():
-                if result.call_id:
-                    if result.call_id not in ids:
-                        return f"`tool_call_id` {excerpt(result.call_id)} names no open call"
-                    ids.remove(result.call_id)
+            for result, place in zip(results, answered(turn.calls, results), strict=True):
+                call_id = turn.calls[place].id
+                if call_id and result.call_id not in (None, call_id):
+                    return f"`tool_call_id` {excerpt(result.call_id)} names no open call"
         return None
 
 
 class MissingResult(Rule):
     """The conversation goes on although a call has no result of its own.
 
-    Services tie each result to a call. Other formats tie them by order, so there a call may be left
-    unanswered only after those that are answered.
+    Services tie each result to a call of its own.
 
     Fix: give each call its own result turn.
     """
@@ -114,9 +111,10 @@ class SkippedCall(Rule):
     @classmethod
     def in_record(cls, record: Record, target: Format) -> str | None:
         for turn, results, _ in _exchanges(record):
-            for call, result in zip(turn.calls, results, strict=False):
-                if call.id and result.call_id and call.id != result.call_id:
-                    return f"{excerpt(call.name)} has no result, but a later call has"
+            for expected, place in enumerate(answered(turn.calls, results)[: len(turn.calls)]):
+                if place != expected:
+                    skipped = turn.calls[expected].name
+                    return f"{excerpt(skipped)} has no result, but a later call has"
         return None
 
 

@@ -1,5 +1,6 @@
 """Records to a target's rows."""
 
+import dataclasses
 from collections.abc import Iterable
 from itertools import chain
 from operator import attrgetter
@@ -26,7 +27,7 @@ class Write(Step):
         target = find_target(self.target)
         assert target.write
         records: list[Record] = batch.items
-        written = batch.map(target.write)
+        written = dataclasses.replace(batch, items=list(map(target.write, records)))
         columns = list(map(attrgetter("columns"), records))
         names = set(chain.from_iterable(columns))
         if target.carry is None:

@@ -81,6 +81,7 @@ ERRORS = {
 WARNINGS = {
     "calls-without-tools": chat(U, calling()),
     "label-not-boolean": chat("ua", label=0),
+    "unread-column": {"question": "Who?", "context": "Ada wrote it.", "answer": "Ada"},
     "value-as-text": {"instruction": "q", "output": {"a": 1}},
     "second-system-prompt": chat("sua", system="other"),
     "instruction-turn": sharegpt(("instruction", "do"), ("human", "q"), ("gpt", "a")),

@@ -299,6 +299,9 @@ def test_results_are_sorted_into_call_order_before_ids_are_dropped():
     [
         "Close it with </think> in the text.",
         "Done.\n</think>",
+        "Models end with </think>\nThen they answer.",
+        "```\n</think>\n```",
+        '```\n<tool_call>{"name": "f", "arguments": {}}</tool_call>\n```',
         "Wrap it in <tool_call> tags.",
         '[{"role": "user", "content": "hi"}]',
     ],
@@ -339,6 +342,97 @@ def test_a_dumped_conversation_never_becomes_an_answer():
     row = {"prompt": "u0", "chosen": json.dumps(chat("ua")["messages"]), "rejected": "[]"}
     with pytest.raises(Problem, match="`rejected` is empty or cut"):
         read_record(row)
+
+
+@pytest.mark.parametrize("to", ["messages", "openai", "trl", "huawei-standard", "easydistill"])
+def test_an_empty_turn_keeps_its_content(to):
+    row = chat(turn("s", ""), turn("u"), turn("a"))
+    assert convert_row(row, to) == row
+
+
+@pytest.mark.parametrize(
+    "data",
+    [[{"text": "Paris"}, {"text": "Rome"}], [{"type": "file"}], [{"role": "agent", "value": "J"}]],
+)
+def test_an_answer_or_a_result_that_is_data_stays_data(data):
+    assert json.loads(read_record({"instruction": "q", "output": data}).turns[-1].text) == data
+    assert json.loads(read_record(chat(ASKED, calling(), turn("t", data))).turns[-1].text) == data
+
+
+def test_a_chat_log_that_was_asked_for_is_an_answer():
+    log = json.dumps(chat("ua")["messages"])
+    record = read_record({"prompt": "Write a chat log.", "chosen": log, "rejected": log + " "})
+    assert (record.turns[0].text, record.chosen[0].text) == ("Write a chat log.", log)
+    assert read_record({"prompt": log}).turns[0].text == log
+
+
+@pytest.mark.parametrize(
+    ("row", "meant"),
+    [
+        ({"prompt": turn("u", "u0"), "completion": turn("a", "a1")}, chat("ua")),
+        ({"prompt": [turn("u", "u0")], "solution": "5"}, chat("u")),
+        ({"instruction": "u0", "output": "a1", "chosen": [], "rejected": []}, chat("ua")),
+        ({"instruction": "u0", "output": "a1", "conversation": "about sums"}, chat("ua")),
+        (
+            {
+                "instruction": "u0",
+                "input": "",
+                "preferred_output": "good",
+                "non_preferred_output": "bad",
+            },
+            pair(),
+        ),
+        (
+            {"conversation": [{"human": "x", "assistant": "x", "loss": False}]},
+            chat(turn("u"), turn("a", weight=0)),
+        ),
+        (chat(turn("u"), turn("a", function_call={"name": None})), chat(turn("u"), turn("a"))),
+        (chat(turn("u", "u0"), turn("a", "A", reasoning_content="", thinking="T")), THINKING),
+        (
+            chat(
+                "ua",
+                tools=[
+                    {
+                        **CLOCK,
+                        "parameters": {
+                            "type": "object",
+                            "required": None,
+                            "properties": {"at": {"type": "string", "enum": None}, "b": None},
+                        },
+                    }
+                ],
+            ),
+            chat("ua", tools=[CLOCK]),
+        ),
+    ],
+)
+def test_odd_row(row, meant):
+    assert same(read_record(row), read_record(meant))
+
+
+def test_results_find_their_calls_by_name():
+    calls = calling(call("f"), call("f"), call("g"))
+    results = [turn("t", text, name=text[0]) for text in ("g", "f1", "f2")]
+    assert [t.text for t in read_record(chat(ASKED, calls, *results)).turns[2:]] == [
+        "f1",
+        "f2",
+        "g",
+    ]
+    with pytest.raises(Problem, match="'f' has no result"):
+        convert_row(chat(ASKED, calls, results[0]), "trl")
+
+
+def test_arguments_under_an_unknown_key_are_not_lost():
+    with pytest.raises(Problem, match="'city' but no `arguments`"):
+        read_record(chat(ASKED, calling({"name": "f", "city": "Oslo"})))
+
+
+def test_an_answer_keeps_its_indent_when_its_reasoning_is_respelled():
+    text = (
+        "<|begin_of_thought|>T<|end_of_thought|>"
+        "<|begin_of_solution|>\n  a\n  b\n<|end_of_solution|>"
+    )
+    assert convert_row(chat(ASKED, turn("a", text)), "alpaca")["output"].endswith("\n\n  a\n  b")
 
 
 def test_escapes_do_not_hide_markup():

@@ -6,7 +6,6 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-import beam_fmt
 from beam_fmt import FORMATS, Problem, convert_row, convert_rows, read_record, same
 from tests.core import records
 
@@ -74,7 +73,8 @@ def test_a_row_is_either_refused_or_comes_back_the_same(row):
     for target in TARGETS:
         try:
             written = convert_row(row, target)
-        except Problem:
+        except Problem as problem:
+            assert problem.code != "unforeseen-row", problem
             assert target != "messages"
             continue
         if target != "trl-completion" or "weights" in record.outline.traits:
@@ -141,4 +141,4 @@ def test_a_damaged_row_never_raises_anything_but_a_problem(row, source, target, 
     rejected.clear()
     kept = list(convert_rows([row], target, rejected=rejected, allow_loss=losses))
     assert len(kept) + len(rejected) == 1
-    assert all(r.code in beam_fmt.problems.PROBLEMS for r in rejected)
+    assert all(r.code != "unforeseen-row" for r in rejected), rejected
