@@ -21,6 +21,7 @@ THINK, END_THINK = "<think>", "</think>"
 THOUGHT, END_THOUGHT = "<|begin_of_thought|>", "<|end_of_thought|>"
 SOLUTION, END_SOLUTION = "<|begin_of_solution|>", "<|end_of_solution|>"
 
+_BLANK_LINES = re.compile(r"\A\s*\n")
 _GAP = re.compile(r"\A(?:\s*\n| (?! ))")
 
 
@@ -98,7 +99,7 @@ def respell(turn: Turn, spelling: Spelling) -> Turn:
     if spelling == "markers":
         opener, text = THOUGHT, f"{THOUGHT}{thought}{END_THOUGHT}{SOLUTION}{answer}{END_SOLUTION}"
     elif spelling == "huawei":
-        opener = text = f"{THINK}{thought}{END_THINK}\n{answer}"
+        opener = text = f"{THINK}{_unpadded(thought)}{END_THINK}\n{_BLANK_LINES.sub('', answer)}"
     else:
         text = f"{THINK}\n{thought}\n{END_THINK}\n\n{answer}"
         opener = THINK if spelling == "inline" else text
