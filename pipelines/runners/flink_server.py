@@ -6,14 +6,15 @@ Beam would stop it only at exit, and let Ctrl-C end it before it could cancel th
 import contextlib
 import os
 import shutil
+import socket
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import grpc  # type: ignore[import-untyped]
 from apache_beam.options.pipeline_options import FlinkRunnerOptions, JobServerOptions
 from apache_beam.runners.portability.flink_runner import MAGIC_HOST_NAMES, FlinkJarJobServer
 
@@ -68,13 +69,11 @@ def _command(options: Any, folder: Path) -> tuple[list[str], str]:
 
 
 def _answers(address: str, java: subprocess.Popen[bytes]) -> bool:
-    with grpc.insecure_channel(address, [("grpc.max_reconnect_backoff_ms", 200)]) as channel:
-        ready = grpc.channel_ready_future(channel)
-        while java.poll() is None:
-            with contextlib.suppress(grpc.FutureTimeoutError):
-                ready.result(0.2)
-                return True
-        ready.cancel()
+    host, _, port = address.rpartition(":")
+    while java.poll() is None:
+        with contextlib.suppress(OSError), socket.create_connection((host, int(port)), 1):
+            return True
+        time.sleep(0.1)
     return False
 
 

@@ -76,7 +76,7 @@ def test_no_task_waits_behind_a_slow_one(jsonl):
         needs_index = True
 
         def __call__(self, batch):
-            number, deadline = batch.items[0]["number"], time.monotonic() + 60
+            number, deadline = batch.row_number(0), time.monotonic() + 60
             Path(self.folder, str(number)).touch()
             while not number and len(os.listdir(self.folder)) < blocks:
                 assert time.monotonic() < deadline

@@ -125,3 +125,11 @@ def test_validate_on_a_cluster_needs_a_folder(beam_fmt, jsonl, flink_master):
     pool = ("--environment_type=EXTERNAL", "--environment_config=localhost:1")
     cluster = ("--runner=flink", f"--flink-master={flink_master}", "--dry-run", "--", *pool)
     assert beam_fmt("validate", jsonl(ROWS), *cluster).stderr.endswith("Add -o OUT.\n")
+
+
+def test_a_job_server_that_does_not_start_is_one_line(convert):
+    server = ("--job_server_java_launcher=false", "--flink_job_server_jar=in.jsonl")
+    result = convert(ROWS, "messages", "--runner=flink", "--", *server)
+    (line,) = result.stderr.splitlines()
+    assert line.startswith("Error: Beam's job server did not start")
+    assert not result.out.exists()
