@@ -70,13 +70,18 @@ def test_no_task_waits_behind_a_slow_one(jsonl):
     """The first task of a later pass ends only when all the others have."""
     blocks = 8
 
+    class EndPass(Step):
+        ends_pass = True
+
+        def __call__(self, batch):
+            return batch
+
     @dataclass(frozen=True)
     class Straggle(Step):
         folder: str
-        needs_index = True
 
         def __call__(self, batch):
-            number, deadline = batch.row_number(0), time.monotonic() + 60
+            number, deadline = batch.items[0]["number"], time.monotonic() + 60
             Path(self.folder, str(number)).touch()
             while not number and len(os.listdir(self.folder)) < blocks:
                 assert time.monotonic() < deadline
@@ -85,7 +90,8 @@ def test_no_task_waits_behind_a_slow_one(jsonl):
 
     os.mkdir("seen")
     files = [jsonl([{"number": number}], f"{number}.jsonl") for number in range(blocks)]
-    stages, options = [[Straggle(os.path.abspath("seen"))]], {"workers": 2, "block_size": 1000}
+    stages = [[EndPass()], [Straggle(os.path.abspath("seen"))]]
+    options = {"workers": 2, "block_size": 1000}
     report = run_job("test", files, "out", stages, target=None, settings={}, options=options)
     assert report["counts"]["written"] == blocks
 
