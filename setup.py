@@ -18,7 +18,7 @@ setup(
     packages=find_packages(include=["beam_fmt*", "transforms*", "pipelines*"]),
     package_data={"": ["py.typed", "*.jinja", "*.css"]},
     install_requires=[
-        "apache-beam>=2.76,<3",
+        "apache-beam>=2.77,<3",
         "click>=8.2",
         "google-cloud-storage>=3,<4",
         "isal>=1.7",
@@ -26,6 +26,7 @@ setup(
         "loky>=3.5,<4",
         "msgspec>=0.19",
         "numpy>=2",
+        "packaging>=24",
         "pillow>=11",
         "psutil>=6",
         "pyarrow>=19",
@@ -37,7 +38,7 @@ setup(
     ],
     extras_require={
         "s3": ["boto3>=1.36"],
-        "dataflow": ["apache-beam[gcp]", "build"],
+        "dataflow": ["apache-beam[gcp]"],
         "tokens": ["tokenizers>=0.21", "huggingface-hub>=0.30"],
         "dev": [
             "beam-fmt[s3,tokens]",

@@ -7,7 +7,7 @@ Whichever decoder takes a line, the row means the same.
 
 from collections.abc import Callable, Sequence
 from types import GenericAlias
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 import numpy as np
@@ -15,6 +15,12 @@ import numpy as np
 from beam_fmt import jsontext
 from beam_fmt.jsontext import Row
 from beam_fmt.problems import Problem, excerpt
+from beam_fmt.roles import ROLES
+
+if TYPE_CHECKING:
+    _Role = str
+else:
+    _Role = Literal[tuple(ROLES)]  # So decoded to shared strings, which need no hashing or freeing.
 
 
 class NotAnObject(Problem):
@@ -27,13 +33,30 @@ class NotAnObject(Problem):
 class LazyTurn(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     """`{"role", "content"}` and nothing else. The content is any JSON value, still undecoded."""
 
-    role: str
+    role: _Role
     content: msgspec.Raw
+
+    def value(self) -> Any:
+        content: Any = self.content
+        return content if type(content) is str else jsontext.decode(content)
 
 
 class LazyShareGptTurn(LazyTurn, gc=False):
-    role: str = msgspec.field(name="from")
+    role: _Role = msgspec.field(name="from")
     content: msgspec.Raw = msgspec.field(name="value")
+
+
+class _TextTurn(LazyTurn, gc=False):
+    """Where there are escapes to undo, texts are decoded at once."""
+
+    content: str  # type: ignore[assignment]
+
+
+class _ShareGptTextTurn(LazyShareGptTurn, gc=False):
+    content: str = msgspec.field(name="value")  # type: ignore[assignment]
+
+
+LAZY_TURNS = frozenset((LazyTurn, LazyShareGptTurn, _TextTurn, _ShareGptTextTurn))
 
 
 Decoder = Callable[[bytes], Row]
@@ -70,6 +93,7 @@ _LAZY = [
     _column_decoder("conversations", LazyShareGptTurn),
     _column_decoder("messages", LazyTurn),
 ]
+_FOR_ESCAPES = [_shallow_decoder(_ShareGptTextTurn), _shallow_decoder(_TextTurn)]
 _MISS = (ValueError, RecursionError, Problem)
 
 
@@ -78,9 +102,9 @@ def decode_rows(texts: Sequence[bytes], whole: bytes, *, lazy: bool) -> list[Row
 
     With `lazy`, lists of plain turns may come as `LazyTurn`s, which only `Parse` understands.
     """
-    lazy = lazy and any(b'"from"' in text or b'"role"' in text for text in texts[:2])
-    safe = lazy and not _has_optional_escape(whole) and _is_utf8(whole)
-    decoders = list(_LAZY if safe else _EAGER)
+    lazy = lazy and any(b'"from"' in text or b'"role"' in text for text in texts[:4])
+    is_safe = lazy and not _has_optional_escape(whole) and _is_utf8(whole)
+    decoders = list(_LAZY if is_safe else _FOR_ESCAPES if lazy else _EAGER)
     rows: list[Row | Problem] = []
     remaining = iter(texts)
     odd = 0

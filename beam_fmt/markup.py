@@ -8,11 +8,6 @@ from beam_fmt.record import ASSISTANT, Turn
 
 TextTrait = Literal["blank", "placeholder", "tool-tags", "inline-reasoning", "unclosed-reasoning"]
 
-# White space, escapes, the closing quote, and the first bytes of Unicode's other spaces.
-_MAYBE_BLANK = b' "\\\xc2\xe1\xe2\xe3'
-STARTS_VISIBLY = tuple(byte not in _MAYBE_BLANK for byte in range(256))
-"""By the first byte inside a JSON string: whether that surely begins something visible."""
-
 _TAG = r"""<(?:
     (?P<placeholder> (?:image|video|audio)> )
   | (?P<tool> (?:tools|tool_call|tool_response)> )
@@ -29,7 +24,7 @@ _SCANNERS: dict[type, tuple[Any, Any]] = {
 def text_traits(turn: Turn) -> list[TextTrait]:
     content = turn.content
     if isinstance(content, str) and (not content or content.isspace()):
-        return ["blank"]
+        return [] if turn.calls else ["blank"]
     text: Any = content if isinstance(content, str) else b"" + content
     less, match = _SCANNERS[type(text)]
     tags = set()
@@ -53,5 +48,9 @@ def text_traits(turn: Turn) -> list[TextTrait]:
 def _reasoning_traits(turn: Turn) -> list[TextTrait]:
     text = turn.text
     if parts := turn.reasoning is None and reasoning.split(text):
-        return ["inline-reasoning"] if parts[1].strip() else ["inline-reasoning", "blank"]
+        return (
+            ["inline-reasoning"]
+            if parts[1].strip() or turn.calls
+            else ["inline-reasoning", "blank"]
+        )
     return ["unclosed-reasoning"] if reasoning.opens(text) else []

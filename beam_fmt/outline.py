@@ -73,12 +73,12 @@ class ByOutline(dict[Outline, T], Generic[T]):
 
 def surveyed(record: Record) -> Record:
     """Set the outline of a record that was just made."""
-    turns = tuple([turn.role if type(turn) is Prose else _key(turn) for turn in record.turns])
+    turns = tuple([turn.role if type(turn) is Prose else turn_key(turn) for turn in record.turns])
     if record.tools is None and record.chosen is None and record.label is None:
-        record.outline = _outline(turns)
+        record.outline = outline_of(turns)
     else:
-        sides = (tuple(map(_key, side)) for side in (record.chosen, record.rejected) if side)
-        record.outline = _outline(turns, bool(record.tools), record.label is not None, *sides)
+        sides = (tuple(map(turn_key, side)) for side in (record.chosen, record.rejected) if side)
+        record.outline = outline_of(turns, bool(record.tools), record.label is not None, *sides)
     return record
 
 
@@ -97,7 +97,7 @@ def with_each_turn(record: Record, edit: Callable[[Turn], Turn]) -> Record:
 
 
 @functools.lru_cache(_MOST_OUTLINES)
-def _outline(
+def outline_of(
     turns: tuple[_TurnKey, ...],
     tools: bool = False,
     labelled: bool = False,
@@ -128,7 +128,7 @@ def _letter(key: _TurnKey) -> str:
     return "c" if is_call else _LETTERS[_role(key)]
 
 
-def _key(turn: Turn) -> _TurnKey:
+def turn_key(turn: Turn) -> _TurnKey:
     if type(turn) is Prose:
         return turn.role
     traits = turn_traits(turn)

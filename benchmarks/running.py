@@ -1,12 +1,15 @@
 """Running one line: each contender in turn, on a warm cache, with its output checked."""
 
 import json
+import mmap
 import os
 import shlex
 import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
+
+import psutil
 
 from benchmarks import agreement, peers
 from benchmarks.agreement import Output
@@ -91,6 +94,7 @@ class Bench:
         self._store.make_room(_ROOM_FOR_OUTPUT * made.facts.size, keep=made)
         _warm(made.folder)
         os.sync()
+        _touch_memory(min(made.facts.size * 3 // 2, psutil.virtual_memory().free // 2))
         return measure(command, self._scratch)
 
     def _command(self, contender: Contender, made: Made) -> list[str]:
@@ -128,6 +132,12 @@ def _corpus_of(contender: Contender, line: Line) -> Corpus:
     if contender.slice:
         return Recut(line.corpus, contender.slice, contender.files)
     return contender.corpus or line.corpus
+
+
+def _touch_memory(size: int) -> None:
+    """A virtual machine gives idle memory back to its host, and the next to need it pays dearly."""
+    with mmap.mmap(-1, size + mmap.PAGESIZE, mmap.MAP_PRIVATE | mmap.MAP_ANON | mmap.MAP_POPULATE):
+        pass
 
 
 def _warm(folder: Path) -> None:

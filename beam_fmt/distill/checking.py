@@ -13,9 +13,9 @@ from beam_fmt.distill.cells import is_from_table
 from beam_fmt.distill.faults import InvalidShape
 from beam_fmt.distill.kinds import ID
 from beam_fmt.distill.shape import Shape
-from beam_fmt.distill.shapes import SHAPES, TASKS, Verdict, recognise, shape_of, shapes_with
+from beam_fmt.distill.shapes import SHAPES, TASKS, Verdict, recognise, shape_of, shapes_for
 from beam_fmt.feature import Context, Feature
-from beam_fmt.formats.turns import thawed
+from beam_fmt.formats.lazy_turns import thawed
 from beam_fmt.jsontext import Row
 from beam_fmt.options import flag, option
 from beam_fmt.problems import Problem, UsageError, nearest
@@ -121,7 +121,7 @@ class CheckShapes(Step):
             found = [_as_named(SHAPES[self.shape], _decoded(row)) for row in rows]
         else:
             kinds = set(map(type, chain.from_iterable(map(dict.values, rows))))
-            if NoneType not in kinds and not any(map(shapes_with, set(map(tuple, rows)))):
+            if NoneType not in kinds and not any(map(shapes_for, set(map(tuple, rows)))):
                 return batch
             found = list(map(_recognise_lazily if list in kinds else recognise, rows))
         for at in compress(range(len(found)), map(_FAULT, found)):

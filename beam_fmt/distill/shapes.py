@@ -1,7 +1,7 @@
 """The shapes of EasyDistill's rows. Keys pile up from stage to stage, so the latest comes first."""
 
 import functools
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterable
 
 from beam_fmt import jsontext
 from beam_fmt.distill import kinds as k
@@ -264,14 +264,17 @@ _IN_ORDER = (
 SHAPES = {shape.name: shape for shape in _IN_ORDER}
 
 
-def shapes_for(keys: Set[str]) -> list[Shape]:
+_TELLING_KEYS = frozenset(key for s in _IN_ORDER for key in (*s.marks, *s.beside, *s.unless))
+
+
+def shapes_for(keys: Iterable[str]) -> list[Shape]:
     """The shapes that a row with these keys may have, in order."""
-    return [shape for shape in _IN_ORDER if shape.suits(keys)]
+    return _shapes_for(_TELLING_KEYS.intersection(keys))
 
 
 @functools.lru_cache(4096)
-def shapes_with(keys: tuple[str, ...]) -> list[Shape]:
-    return shapes_for(set(keys))
+def _shapes_for(keys: frozenset[str]) -> list[Shape]:
+    return [shape for shape in _IN_ORDER if shape.suits(keys)]
 
 
 def recognise(row: Row, decode: Callable[[Row], Row] | None = None) -> Verdict:
@@ -282,7 +285,7 @@ def recognise(row: Row, decode: Callable[[Row], Row] | None = None) -> Verdict:
     if None in row.values():
         # A table pads its rows with nulls. Only a null score says something: a judge was asked.
         row = {key: value for key, value in row.items() if value is not None or key in v.METRICS}
-    shapes = shapes_with(tuple(row))
+    shapes = shapes_for(row)
     if shapes and decode:
         row = decode(row)
     for shape in shapes:

@@ -8,8 +8,9 @@ from beam_fmt.formats.faults import (
     PlaceholderMismatch,
     SecondSystemPrompt,
 )
+from beam_fmt.formats.lazy_turns import thawed
 from beam_fmt.formats.reading import Reading, pop_first, present
-from beam_fmt.formats.turns import said, thawed
+from beam_fmt.formats.turns import said
 from beam_fmt.jsontext import Row
 from beam_fmt.record import MEDIA_KINDS, SYSTEM, Record
 

@@ -5,8 +5,9 @@ from typing import Any
 from beam_fmt import jsontext
 from beam_fmt.formats import media
 from beam_fmt.formats.faults import AmbiguousPair, IncompletePair, InvalidField
+from beam_fmt.formats.lazy_turns import thawed
 from beam_fmt.formats.reading import Reading, as_list, pop_first
-from beam_fmt.formats.turns import read_turns, said, thawed
+from beam_fmt.formats.turns import read_turns, said
 from beam_fmt.jsontext import Row
 from beam_fmt.problems import Problem
 from beam_fmt.record import ASSISTANT, TOOL, USER, Record, Turn, answer_start, split_shared

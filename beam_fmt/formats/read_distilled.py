@@ -8,9 +8,10 @@ from beam_fmt.distill.shape import Shape
 from beam_fmt.distill.shapes import TASKS, shapes_for
 from beam_fmt.formats import media, read_flat, tools
 from beam_fmt.formats.faults import InvalidField
+from beam_fmt.formats.lazy_turns import thawed
 from beam_fmt.formats.read_lists import Reader
 from beam_fmt.formats.reading import Reading
-from beam_fmt.formats.turns import read_turns, said, thawed
+from beam_fmt.formats.turns import read_turns, said
 from beam_fmt.jsontext import Row
 from beam_fmt.outline import changed
 from beam_fmt.record import ASSISTANT, USER, Record, Turn

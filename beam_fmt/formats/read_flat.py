@@ -5,10 +5,11 @@ from typing import Any
 
 from beam_fmt.formats import pairs
 from beam_fmt.formats.faults import AmbiguousRow, InvalidField, RawTextAsChat, StepwiseRow
+from beam_fmt.formats.lazy_turns import thawed
 from beam_fmt.formats.parts import as_text
 from beam_fmt.formats.read_lists import Reader
 from beam_fmt.formats.reading import Reading, as_list, kind_of
-from beam_fmt.formats.turns import read_turns, said, thawed
+from beam_fmt.formats.turns import read_turns, said
 from beam_fmt.jsontext import Row
 from beam_fmt.record import ASSISTANT, USER, Record, Turn
 

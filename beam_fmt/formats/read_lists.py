@@ -1,6 +1,7 @@
 """Rows whose conversation is a list of turns: `messages`, ShareGPT and the hosted services."""
 
 from collections.abc import Callable, Set
+from dataclasses import dataclass
 
 from beam_fmt import jsontext
 from beam_fmt.formats import pairs
@@ -17,22 +18,23 @@ Reader = Callable[[Row, Reading], Record]
 LIST_KEYS = ("contents", "messages", "conversations", "conversation")
 
 
+@dataclass(frozen=True, slots=True)
+class ListReader:
+    key: str
+    source: str
+
+    def __call__(self, row: Row, reading: Reading) -> Record:
+        return Record(read_turns(row.pop(self.key), self.key, reading), row, self.source)
+
+
 def list_reader(key: str, keys: Set[str]) -> Reader:
     if key == "contents":
         return _read_vertex
     if key == "messages":
-        if "schemaVersion" in keys:
-            return _read_bedrock
-        source = "messages"
-    elif "image" in keys:
-        source = "llava"
-    else:
-        source = "huawei-sharegpt" if "system_prompt" in keys else "sharegpt"
-
-    def read(row: Row, reading: Reading) -> Record:
-        return Record(read_turns(row.pop(key), key, reading), row, source)
-
-    return read
+        return _read_bedrock if "schemaVersion" in keys else ListReader(key, "messages")
+    if "image" in keys:
+        return ListReader(key, "llava")
+    return ListReader(key, "huawei-sharegpt" if "system_prompt" in keys else "sharegpt")
 
 
 def _read_vertex(row: Row, reading: Reading) -> Record:

@@ -12,8 +12,8 @@ from beam_fmt.record import ASSISTANT, Record, Turn
 
 _HH_START, _HH_ANSWER = "\n\nHuman:", "\n\nAssistant:"
 _HH_MARK = re.compile(r"\n\n(Human|Assistant): ?")
-_DJ_MARK = re.compile(r"(?:^|\n)\[\[(\w+)\]\]: ?")
-_DJ_END = re.compile(r" ?<\|__dj__eoc\|>(\s*(?=\[\[))?")
+_DJ_MARK = re.compile(r"\n\[\[(\w+)\]\]: ?")
+_DJ_END = "<|__dj__eoc|>"
 _DJ_PLACEHOLDER = re.compile(r"<__dj__(image|video|audio)>")
 
 
@@ -46,10 +46,11 @@ def read_text(row: Row, reading: Reading) -> Record:
     text = row.pop(key)
     if _is_transcript(text):
         return Record(_split(_HH_MARK, text, reading), row, "hh")
-    if isinstance(text, str) and _DJ_MARK.match(text):
-        text = _DJ_PLACEHOLDER.sub(
-            r"<\1>", _DJ_END.sub(lambda end: "\n" * (end[1] is not None), text)
-        )
+    if isinstance(text, str) and _DJ_MARK.match(f"\n{text[:100]}"):
+        *closed, rest = text.split(_DJ_END)
+        chunks = [*(chunk.removesuffix(" ") for chunk in closed), rest]
+        text = "".join(f"\n{c.lstrip()}" if c.lstrip().startswith("[[") else c for c in chunks)
+        text = _DJ_PLACEHOLDER.sub(r"<\1>", text) if "<" in text else text
         return Record(_split(_DJ_MARK, text, reading), row, "data-juicer-multimodal")
     others = f" (other keys: {', '.join(row)})" if row else ""
     raise UnstructuredText(

@@ -7,28 +7,7 @@ from typing import Any, Literal
 from beam_fmt import jsontext
 from beam_fmt.formats.faults import InvalidField
 from beam_fmt.problems import Problem
-from beam_fmt.record import ASSISTANT, DEVELOPER, SYSTEM, TOOL, USER
-
-CALL, OBSERVATION, INSTRUCTION = "tool_call", "observation", "instruction"
-
-SPEAKERS = {
-    "user": USER,
-    "human": USER,
-    "assistant": ASSISTANT,
-    "gpt": ASSISTANT,
-    "bot": ASSISTANT,
-    "model": ASSISTANT,
-    "chatgpt": ASSISTANT,
-    "system": SYSTEM,
-    "developer": DEVELOPER,
-}
-ROLES = {
-    **SPEAKERS,
-    **dict.fromkeys(("tool", "function", "tool_response", "function_response", "ipython"), TOOL),
-    **dict.fromkeys(("observation", "observations"), OBSERVATION),
-    **dict.fromkeys(("tool_call", "function_call"), CALL),
-    "instruction": INSTRUCTION,
-}
+from beam_fmt.roles import ROLES, SPEAKERS
 
 
 @dataclass(slots=True)

@@ -141,6 +141,8 @@ def call_object(call: Call) -> dict[str, Any]:
 
 def answered(calls: tuple[Call, ...], results: list[Turn]) -> list[int]:
     """The place of the call that each result answers: by its id, else its name, else its order."""
+    if len(calls) == 1 or not any(result.call_id or result.tool_name for result in results):
+        return list(range(len(results)))
     waiting: dict[tuple[str, str | None], list[int]] = {}
     for place, call in reversed(list(enumerate(calls))):
         for tie in (("id", call.id), ("name", call.name), ("order", "")):

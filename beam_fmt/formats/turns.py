@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from msgspec import Raw
-
 from beam_fmt import jsontext, reasoning
-from beam_fmt.decoding import LazyShareGptTurn, LazyTurn
+from beam_fmt.decoding import LazyTurn
 from beam_fmt.formats import tool_tags, tools
 from beam_fmt.formats.faults import (
     ConflictingReasoning,
@@ -14,25 +12,27 @@ from beam_fmt.formats.faults import (
     InvalidToolCall,
     UnknownRole,
 )
+from beam_fmt.formats.lazy_turns import thawed
 from beam_fmt.formats.parts import Content, as_text, read_content
 from beam_fmt.formats.reading import (
-    CALL,
-    INSTRUCTION,
-    OBSERVATION,
     Reading,
     as_list,
     kind_of,
     pop_first,
     present,
 )
-from beam_fmt.markup import STARTS_VISIBLY
 from beam_fmt.problems import excerpt
 from beam_fmt.record import ASSISTANT, SYSTEM, TOOL, USER, Prose, Turn
+from beam_fmt.roles import CALL, INSTRUCTION, OBSERVATION
 
 IMAGE_DETAILS = "image_details"
 
-_QUOTE, _LESS = b'"<'
-_LAZY = (LazyShareGptTurn, LazyTurn)
+_TEXT_PARTS: dict[tuple[Any, ...], tuple[str, str | None]] = {
+    (True, "type", "text"): ("text", None),
+    (True, "type", "value"): ("value", "llamafactory-v1"),
+    (False, "text"): ("text", "bedrock"),
+}
+"""By whether its type is text, and its keys: where a part's text is, and whose spelling that is."""
 _THOUGHT_KEYS = ("reasoning_content", "thinking", "reasoning")
 _ROUND_KEYS = (
     (SYSTEM, ("system",)),
@@ -42,28 +42,35 @@ _ROUND_KEYS = (
 
 
 def read_turns(items: Any, name: str, reading: Reading) -> list[Turn]:
+    if type(items) is tuple:  # `read_lazy_turns` has read them.
+        return list(items)
     turns: list[Turn] = []
-    speakers = reading.speakers
     detailed = False
     for item in items if type(items) is list else as_list(items, name):
-        if type(item) in _LAZY:
-            literal = b"" + item.content  # The quickest way to look into a `Raw`.
-            role = speakers.get(item.role)
-            if role and literal[0] == _QUOTE and STARTS_VISIBLY[literal[1]]:
-                turns.append((Turn if _LESS in literal else Prose)(role, item.content))
-                continue
-            item = {"role": item.role, "content": jsontext.decode(item.content)}
+        if type(item) is not dict and isinstance(item, LazyTurn):
+            item = {"role": item.role, "content": item.value()}
         if type(item) is not dict:
             raise InvalidField(f"each of `{name}` must be an object, not {kind_of(item)}")
-        if len(item) == 2:
-            role = item.get("role") or item.get("from")
-            text = item.get("content") or item.get("value")
-            if type(text) is str and type(role) is str and role in speakers:
-                turns.append(said(speakers[role], text, reading))
-                continue
+        if turn := _just_text(item, reading):
+            turns.append(turn)
+            continue
         detailed = True
         turns += _read_message(item, name, reading)
     return _joined(turns, reading) if detailed else turns
+
+
+def _just_text(item: dict[str, Any], reading: Reading) -> Turn | None:
+    """Most messages are a speaker and one text, however that is wrapped."""
+    spelled = item.get("role") or item.get("from")
+    role = reading.speakers.get(spelled) if type(spelled) is str else None
+    has_usual_weight = item.get("loss_weight") == (role == ASSISTANT)
+    if role is None or len(item) != 2 + has_usual_weight:
+        return None
+    text = item.get("content") or item.get("value") or item.get("parts")
+    if type(text) is list and len(text) == 1 and type(part := text[0]) is dict:
+        key, dialect = _TEXT_PARTS.get((part.get("type") == "text", *part), ("", None))
+        text, reading.dialect = part.get(key) if key else None, reading.dialect or dialect
+    return said(role, text, reading) if type(text) is str else None
 
 
 def said(role: str, value: Any, reading: Reading) -> Turn:
@@ -74,13 +81,6 @@ def said(role: str, value: Any, reading: Reading) -> Turn:
     if content.results:
         raise InvalidField("a tool result stands where a prompt or an answer should")
     return _turn(role, content, {}, reading)
-
-
-def thawed(value: Any) -> Any:
-    """Ordinary JSON values for a list that the decoder took for one of turns."""
-    if type(value) is list and any(type(item) in _LAZY or type(item) is Raw for item in value):
-        return jsontext.decode(jsontext.encode(value))
-    return value
 
 
 def _read_message(item: dict[str, Any], name: str, reading: Reading) -> list[Turn]:

@@ -4,14 +4,15 @@ import re
 
 from beam_fmt import jsontext, reasoning
 from beam_fmt.formats import Format
+from beam_fmt.markup import text_traits
 from beam_fmt.meaning import plain_turn
-from beam_fmt.outline import Outline, turn_traits
+from beam_fmt.outline import Outline
 from beam_fmt.record import ASSISTANT, TOOL, USER, Record, Turn
 from beam_fmt.rules.rule import Rule
 
 
 def _is_empty(turn: Turn) -> bool:
-    return not turn.calls and "blank" in turn_traits(turn)
+    return "blank" in text_traits(turn)
 
 
 class EmptyAnswer(Rule):
@@ -92,9 +93,9 @@ class EqualSides(Rule):
 
     @classmethod
     def in_record(cls, record: Record, target: Format) -> str | None:
+        encode = jsontext.encode_sorted if "calls" in record.outline.traits else jsontext.encode
         chosen, rejected = (
-            jsontext.encode_sorted([plain_turn(turn) for turn in side or ()])
-            for side in (record.chosen, record.rejected)
+            encode(list(map(plain_turn, side or ()))) for side in (record.chosen, record.rejected)
         )
         return "`chosen` and `rejected` are the same" if chosen == rejected else None
 

@@ -1,6 +1,7 @@
 """Rows to records."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import chain
 from operator import attrgetter
 from typing import Any, Literal
@@ -9,15 +10,16 @@ from beam_fmt import jsontext
 from beam_fmt.batch import Batch, Step
 from beam_fmt.feature import Context, Feature
 from beam_fmt.formats import find_format
+from beam_fmt.formats.lazy_turns import thawed
 from beam_fmt.formats.parts import as_text
-from beam_fmt.formats.reading import ROLES, SPEAKERS, Reading
+from beam_fmt.formats.reading import Reading
 from beam_fmt.formats.recognise import Recogniser
-from beam_fmt.formats.turns import thawed
 from beam_fmt.jsontext import Row
 from beam_fmt.options import option, parse_pairs
 from beam_fmt.problems import UsageError, nearest
 from beam_fmt.record import Record
 from beam_fmt.renaming import Renamer
+from beam_fmt.roles import ROLES, SPEAKERS
 
 
 class ParseOptions(Feature):
@@ -70,33 +72,37 @@ class Parse(Step):
         return not self.renames
 
     def __call__(self, batch: Batch) -> Batch:
-        read = self._reader(batch)
-        parsed = batch.map(read)
+        options = self.options
+        reading = Reading(batch.warn, self.roles, self.speakers, self.forced, options.answer_as)
+        recogniser = Recogniser(reading, self.forced and find_format(self.forced).family)
+        read = recogniser.read
+        if self.renames or options.ground_truth:
+            parsed = batch.map(partial(self._read_renamed, Renamer(self.renames), read))
+        else:
+            batch.items = recogniser.read_ahead(batch.items)
+            kinds = set(map(type, batch.items))
+            if Record in kinds:
+                read = partial(_unless_read, read)
+            parsed = batch.map(read) if dict in kinds else batch
         carried = chain.from_iterable(map(dict.values, map(attrgetter("columns"), parsed.items)))
-        if list in set(map(type, carried)):
+        if not {list, tuple}.isdisjoint(map(type, carried)):
             _thaw_columns(parsed)
         parsed.tally.count_each("formats", map(attrgetter("source"), parsed.items))
         return parsed
 
-    def _reader(self, batch: Batch) -> Callable[[Row], Record]:
-        options = self.options
-        reading = Reading(batch.warn, self.roles, self.speakers, self.forced, options.answer_as)
-        read = Recogniser(reading, self.forced and find_format(self.forced).family).read
-        if not (self.renames or options.ground_truth):
-            return read
-        rename = Renamer(self.renames)
+    def _read_renamed(self, rename: Renamer, read: Callable[[Row], Record], row: Row) -> Record:
+        row = rename(row)
+        truth = row.pop(self.options.ground_truth, None) if self.options.ground_truth else None
+        record = read(row)
+        if truth is not None:
+            # Scorers compare texts, and a column of mixed types would not load.
+            truth = as_text(truth) if isinstance(truth, int | float) else thawed(truth)
+            record.columns["reward_model"] = {"style": "rule", "ground_truth": truth}
+        return record
 
-        def read_renamed(row: Row) -> Record:
-            row = rename(row)
-            truth = row.pop(options.ground_truth, None) if options.ground_truth else None
-            record = read(row)
-            if truth is not None:
-                # Scorers compare texts, and a column of mixed types would not load.
-                truth = as_text(truth) if isinstance(truth, int | float) else thawed(truth)
-                record.columns["reward_model"] = {"style": "rule", "ground_truth": truth}
-            return record
 
-        return read_renamed
+def _unless_read(read: Callable[[Row], Record], item: Row | Record) -> Record:
+    return item if isinstance(item, Record) else read(item)
 
 
 def _thaw_columns(batch: Batch) -> None:

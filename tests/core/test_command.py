@@ -196,12 +196,14 @@ def test_one_file_output_reads_back_the_same(beam_fmt, jsonl, name):
 
 @settings(max_examples=3, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 @given(
-    st.lists(records.rows() | st.sampled_from(["", "{", "7"]), min_size=25, max_size=40),
+    st.lists(records.rows() | st.sampled_from(["", '{"cut', "7"]), min_size=25, max_size=40),
     st.integers(200, 3000),
 )
 def test_blocks_and_workers_change_no_byte(tmp_path_factory, rows, block_size):
     folder = tmp_path_factory.mktemp("blocks")
-    lines = [row if isinstance(row, str) else json.dumps(row) for row in [chat("ua"), "{", *rows]]
+    lines = [
+        row if isinstance(row, str) else json.dumps(row) for row in [chat("ua"), '{"cut', *rows]
+    ]
     (folder / "in.jsonl").write_text("\n".join(lines))
     whole = pipelines.convert(folder / "in.jsonl", "messages", folder / "a", workers=1)
     cut = pipelines.convert(

@@ -103,7 +103,7 @@ def test_one_file(run):
 def test_images_are_replaced_unless_the_user_added_some(run, monkeypatch):
     def run_storing(name):
         stored = {f"images/{name * 32}.png": put("photo", [name])}
-        monkeypatch.setattr(commit, "_stored_by_steps", lambda _: stored)
+        monkeypatch.setattr(commit, "_stored_by_steps", lambda *_: stored)
         return run("b.jsonl", "--overwrite")
 
     run_storing("a")
