@@ -86,7 +86,7 @@ class Batch:
             except _SLIPS as error:
                 problems[len(results)] = UnforeseenRow(f"{type(error).__name__}: {error}")
                 results.append(None)
-        return dataclasses.replace(self, items=results, _cursor=int).drop(problems)
+        return self.with_items(results).drop(problems)
 
     def flat_map(self, function: Callable[[Any], Iterable[Any]]) -> "Batch":
         """Like `map`, for a function that makes one or more items of each. It may not make none."""
@@ -147,6 +147,10 @@ class Batch:
             originals=_Picked(self.originals, indexes),
             keys={name: values[indexes] for name, values in self.keys.items()},
         )
+
+    def with_items(self, items: list[Any]) -> "Batch":
+        shared = self.drops, self.tally, self.keys, self.scratch
+        return Batch(items, self.positions, self.origins, self.originals, *shared)
 
     def with_key(self, name: str, values: NDArray[Any]) -> "Batch":
         return dataclasses.replace(self, keys={**self.keys, name: values})

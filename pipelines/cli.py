@@ -1,5 +1,6 @@
 """The beam-fmt command."""
 
+import gc
 import importlib
 import os
 import sys
@@ -76,6 +77,9 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    # This process only directs the work. It needs no threads for algebra, and makes little garbage.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(200_000, 20, 20)
     status = run(sys.argv[1:])
     sys.stdout.flush()
     sys.stderr.flush()

@@ -16,6 +16,8 @@ from beam_fmt.decoding import NotAnObject, decode_row, decode_rows
 from beam_fmt.jsontext import InvalidJson, Row
 from beam_fmt.problems import Problem
 
+_ROWS_TO_A_CHUNK, _LARGEST_CHUNK = 100, 768 * 1024
+"""Long rows get larger chunks, over which to spread what each batch costs."""
 _PATIENCE = 32 * 1024 * 1024
 """How much is read in search of a cut, before values are picked off one by one."""
 
@@ -39,11 +41,13 @@ class _Reader:
         self._limit, self._lazy = limit, lazy
         self._line = 1
         self._in_line = False
+        self._wanted = 0
         self._found = Collector()
 
     def read(self, buffer: Buffer) -> Iterator[Chunk]:
         while not buffer.ended or buffer.data:
             buffer.grow(self._limit)
+            buffer.fill(min(self._wanted, self._limit))
             cut = last_cut(buffer.data)
             if buffer.ended and not buffer.damage and len(buffer.data) <= self._limit:
                 cut = len(buffer.data)
@@ -60,6 +64,7 @@ class _Reader:
         texts = BytesIO(whole).readlines()
         in_line, after = not whole.endswith(b"\n"), self._line + len(texts)
         texts, lines = _join_continued(texts, self._line)
+        self._wanted = min(_LARGEST_CHUNK, _ROWS_TO_A_CHUNK * len(whole) // len(texts))
         fitting = texts
         if len(whole) > self._limit:
             fitting = [text if len(text) <= self._limit else b"" for text in texts]

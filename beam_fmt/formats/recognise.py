@@ -72,6 +72,8 @@ class Recogniser:
     def read_ahead(self, rows: list[Row]) -> list[Row | Record]:
         """Read all the rows' lazy turns together. A row with no more to it is then a record."""
         items: list[Any] = list(rows)
+        if not any("conversations" in row or "messages" in row for row in rows[:8]):
+            return items
         waiting = [
             (at, row, layout.list_key, layout)
             for at, row in enumerate(rows)

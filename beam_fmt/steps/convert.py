@@ -1,6 +1,5 @@
 """Records to a target's rows."""
 
-import dataclasses
 from collections.abc import Iterable
 from itertools import chain
 from operator import attrgetter
@@ -27,7 +26,7 @@ class Write(Step):
         target = find_target(self.target)
         assert target.write
         records: list[Record] = batch.items
-        written = dataclasses.replace(batch, items=list(map(target.write, records)))
+        written = batch.with_items(list(map(target.write, records)))
         columns = list(map(attrgetter("columns"), records))
         names = set(chain.from_iterable(columns))
         if target.carry is None:

@@ -87,7 +87,7 @@ def find_failure(job: Job, counts: Counts, ledger: Ledger) -> str | None:
     tasks = sorted(ledger.tally.counts.get("tasks", {}).keys() & {"sft", "preference", "kto"})
     if len(tasks) > 1 and job.target and not find_target(job.target).mixes_tasks:
         return (
-            f"The input mixes {' and '.join(tasks)} rows, and a trainer would take them all for one"
+            f"The input mixes {', '.join(tasks[:-1])} and {tasks[-1]} rows, and a trainer would take them all for one"
             f" task. Pick one with --task {'|'.join(tasks)}."
         )
     return None
