@@ -37,4 +37,5 @@ benchmark: $(READY)
 $(READY): setup.py
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m compileall -q beam_fmt transforms pipelines
 	touch $@

@@ -130,6 +130,11 @@ def _wrapped_array(text: bytes) -> int:
     for key, start in members.items():
         objects = _LIST_OF_OBJECTS.match(text, start) and not LIST_OF_TURNS.match(text, start)
         if objects and _WRAPPER_KEY.fullmatch(key):
+            if shared := members.keys() & {b'"system"', b'"system_prompt"', b'"tools"'}:
+                raise DamagedInput(
+                    f"{min(shared).decode()} stands beside the rows, and they would lose it. "
+                    "Move it into each row, or remove it and give the prompt with --system."
+                )
             return start
     return 0
 

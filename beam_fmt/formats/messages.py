@@ -38,6 +38,15 @@ def message(turn: Turn) -> Row:
     return {**item, **turn.extra, **item} if turn.extra else item
 
 
+def with_media_and_label(row: Row, record: Record) -> Row:
+    """The columns that most formats spell alike."""
+    if not record.outline.bare:
+        row |= media.columns(record.all_turns)
+    if record.label is not None:
+        row["label"] = record.label
+    return row
+
+
 def _write_messages(record: Record) -> Row:
     bare = record.outline.bare
     row: Row = {"messages": record.turns if bare else [message(turn) for turn in record.turns]}
@@ -46,11 +55,7 @@ def _write_messages(record: Record) -> Row:
         row["rejected"] = [message(turn) for turn in record.rejected]
     if record.tools:
         row["tools"] = tools.wrapped(record.tools)
-    if not bare:
-        row |= media.columns(record.all_turns)
-    if record.label is not None:
-        row["label"] = record.label
-    return row
+    return with_media_and_label(row, record)
 
 
 def _message_with_parts(turn: Turn) -> Row:

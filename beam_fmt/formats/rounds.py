@@ -1,6 +1,6 @@
 """Formats of strict rounds, each a prompt and an answer: Alpaca and its relatives."""
 
-from beam_fmt.formats import media, messages
+from beam_fmt.formats import messages
 from beam_fmt.formats.format import ALTERNATING, ANSWERED, MEDIA, Format
 from beam_fmt.formats.read_flat import ANSWER_KEYS, PROMPT_KEYS
 from beam_fmt.formats.sharegpt import LLAMA_FACTORY_REFUSES
@@ -38,11 +38,7 @@ def _instruction_and_input(record: Record, prompt: Text) -> tuple[Text, str]:
 def _with_columns(row: Row, record: Record, rejected_key: str = "rejected_response") -> Row:
     if record.rejected:
         row[rejected_key] = record.rejected[0].content
-    if not record.outline.bare:
-        row |= media.columns(record.turns)
-    if record.label is not None:
-        row["label"] = record.label
-    return row
+    return messages.with_media_and_label(row, record)
 
 
 def write_alpaca(record: Record) -> Row:

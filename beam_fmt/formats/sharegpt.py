@@ -6,7 +6,7 @@ from itertools import groupby
 import msgspec
 
 from beam_fmt import jsontext, reasoning
-from beam_fmt.formats import media, messages, tool_tags, tools
+from beam_fmt.formats import messages, tool_tags, tools
 from beam_fmt.formats.format import ANSWERED, MEDIA, Format
 from beam_fmt.jsontext import Row
 from beam_fmt.meaning import with_properties
@@ -77,11 +77,7 @@ def _write_sharegpt(record: Record) -> Row:
         )
     if record.tools:
         row["tools"] = jsontext.to_text([with_properties(tool) for tool in record.tools])
-    if not bare:
-        row |= media.columns(record.all_turns)
-    if record.label is not None:
-        row["label"] = record.label
-    return row
+    return messages.with_media_and_label(row, record)
 
 
 def _write_hermes(record: Record) -> Row:

@@ -53,11 +53,7 @@ def write_trl(record: Record, *, as_completion: bool = False) -> Row:
         row = {"messages": chosen}
     if record.tools:
         row["tools"] = jsontext.to_text(tools.wrapped(record.tools))
-    if not outline.bare:
-        row |= media.columns(record.all_turns)
-    if record.label is not None:
-        row["label"] = record.label
-    return row
+    return messages.with_media_and_label(row, record)
 
 
 def _layout(outline: Outline) -> int:

@@ -87,8 +87,8 @@ def find_failure(job: Job, counts: Counts, ledger: Ledger) -> str | None:
     tasks = sorted(ledger.tally.counts.get("tasks", {}).keys() & {"sft", "preference", "kto"})
     if len(tasks) > 1 and job.target and not find_target(job.target).mixes_tasks:
         return (
-            f"The input mixes {', '.join(tasks[:-1])} and {tasks[-1]} rows, and a trainer would take them all for one"
-            f" task. Pick one with --task {'|'.join(tasks)}."
+            f"The input mixes {', '.join(tasks[:-1])} and {tasks[-1]} rows, and a trainer would"
+            f" take them all for one task. Pick one with --task {'|'.join(tasks)}."
         )
     return None
 

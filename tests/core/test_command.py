@@ -113,6 +113,13 @@ def test_damage_fails_the_run_unless_it_is_allowed(beam_fmt, jsonl):
     assert kept == numbered(len(kept))
 
 
+def test_a_system_prompt_beside_wrapped_rows_is_not_dropped(convert):
+    assert convert([{"version": 1, "data": [chat("ua")]}]).rows() == [chat("ua")]
+    result = convert([{"system": "Be brief.", "data": [chat("ua")]}])
+    assert result.status == 1
+    assert '"system" stands beside the rows' in result.stderr
+
+
 def test_one_output_holds_one_task(convert):
     rows = [chat("ua"), pair(), chat("ua", label=False)]
     assert convert(rows).status == 0
