@@ -2,7 +2,8 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import chain, compress
 from operator import attrgetter, itemgetter
 from types import NoneType
@@ -116,14 +117,18 @@ class CheckShapes(Step):
         return True
 
     def __call__(self, batch: Batch) -> Batch:
-        rows: list[Row] = batch.items
+        judge: Callable[[Row], Verdict]
         if self.shape:
-            found = [_as_named(SHAPES[self.shape], _decoded(row)) for row in rows]
+            judge = partial(_as_named, SHAPES[self.shape])
         else:
-            kinds = set(map(type, chain.from_iterable(map(dict.values, rows))))
-            if NoneType not in kinds and not any(map(shapes_for, set(map(tuple, rows)))):
+            kinds = set(map(type, chain.from_iterable(map(dict.values, batch.items))))
+            if NoneType not in kinds and not any(map(shapes_for, set(map(tuple, batch.items)))):
                 return batch
-            found = list(map(_recognise_lazily if list in kinds else recognise, rows))
+            judge = _recognise_lazily if list in kinds else recognise
+        # Decoding a lazy turn can show that its row is unsound.
+        judged = batch.map(lambda row: (row, judge(row)))
+        rows, found = ([pair[side] for pair in judged.items] for side in (0, 1))
+        batch = judged.with_items(rows)
         for at in compress(range(len(found)), map(_FAULT, found)):
             if (shape := found[at][0]) and is_from_table(batch, at):
                 found[at] = shape, shape.fault(shape.retyped(rows[at]))
@@ -157,6 +162,7 @@ class CheckShapes(Step):
 
 
 def _as_named(shape: Shape, row: Row) -> Verdict:
+    row = _decoded(row)
     fault = shape.fault(row)
     if fault and (other := shape_of(row)) not in (None, shape.name):
         fault += f"; the row is {other}"

@@ -86,7 +86,7 @@ class Parse(Step):
             parsed = batch.map(read) if dict in kinds else batch
         carried = chain.from_iterable(map(dict.values, map(attrgetter("columns"), parsed.items)))
         if not {list, tuple}.isdisjoint(map(type, carried)):
-            _thaw_columns(parsed)
+            parsed = parsed.map(partial(_with_thawed_columns, parsed))
         parsed.tally.count_each("formats", map(attrgetter("source"), parsed.items))
         return parsed
 
@@ -105,10 +105,10 @@ def _unless_read(read: Callable[[Row], Record], item: Row | Record) -> Record:
     return item if isinstance(item, Record) else read(item)
 
 
-def _thaw_columns(batch: Batch) -> None:
+def _with_thawed_columns(batch: Batch, record: Record) -> Record:
     """A carried list that looked like turns was left undecoded, and its keys may be reordered."""
-    for index, record in enumerate(batch.items):
-        for name, value in record.columns.items():
-            if (plain := thawed(value)) is not value:
-                row: Any = jsontext.decode(batch.originals[index])
-                record.columns[name] = row.get(name, plain)
+    for name, value in record.columns.items():
+        if (plain := thawed(value)) is not value:
+            row: Any = jsontext.decode(batch.originals[batch.index])
+            record.columns[name] = row.get(name, plain)
+    return record

@@ -120,6 +120,14 @@ def test_a_system_prompt_beside_wrapped_rows_is_not_dropped(convert):
     assert '"system" stands beside the rows' in result.stderr
 
 
+@pytest.mark.parametrize("command", [["convert", "--to", "messages"], ["validate"]])
+def test_deep_nesting_in_a_column_of_turns_costs_one_row(beam_fmt, jsonl, command):
+    deep = json.loads("[" * 150 + "]" * 150)
+    rows = [chat("ua"), chat("ua", log=[turn("u", deep)]), chat(turn("u", deep), turn("a"))]
+    result = beam_fmt(*command, jsonl(rows), "-o", "out")
+    assert [(e["line"], e["code"]) for e in result.errors] == [(2, "too-deep"), (3, "too-deep")]
+
+
 def test_one_output_holds_one_task(convert):
     rows = [chat("ua"), pair(), chat("ua", label=False)]
     assert convert(rows).status == 0
