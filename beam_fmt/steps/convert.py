@@ -45,7 +45,7 @@ class Write(Step):
 
     def notes(self, tally: Tally) -> Iterable[str]:
         if names := tally.counts.get("columns-dropped"):
-            yield f"{self.target} has no room for, and leaves out, the columns {_listed(names)}."
+            yield f"Left out, as {self.target} has no room for them: the columns {_listed(names)}."
         if names := tally.counts.get("columns-moved"):
             yield (
                 f"These columns would mean something else in {self.target}, so they moved under"

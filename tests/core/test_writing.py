@@ -101,7 +101,7 @@ def test_columns_go_where_the_format_has_room(convert):
     assert convert_row(row, "huawei-standard")["meta"] == {"id": 7}
     assert convert_row(row, "easydistill")["metadata"] == {"id": 7}
     assert convert_row(convert_row(row, "llamafactory-v1"), "messages") == row
-    assert "leaves out, the columns id" in convert([row], "huawei-alpaca").stderr
+    assert "has no room for them: the columns id." in convert([row], "huawei-alpaca").stderr
 
 
 @pytest.mark.parametrize(
