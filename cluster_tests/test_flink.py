@@ -51,7 +51,14 @@ def on_cluster(on_flink, cluster):
 
 def start(job, options=()):
     command = ["beam-fmt", *JOBS[job], "-o", OUT, *options]
-    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0)
+    return subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        process_group=0,
+        # A shell's background job ignores Ctrl-C, and hands that on.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
 
 
 def finish(process, status=0):
