@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 EXAMPLES = 3
+_MOST_NAMES = 200
 
 
 class Tally(msgspec.Struct):
@@ -23,6 +24,11 @@ class Tally(msgspec.Struct):
     def count_each(self, topic: str, names: Iterable[str] | Mapping[str, int]) -> None:
         for name, amount in Counter(names).items():
             self.count(topic, name, amount)
+
+    def note_names(self, topic: str, names: Iterable[str], amount: int = 1) -> None:
+        """Record that these names occur. They are users' own, so only so many are kept."""
+        if len(self.counts.get(topic, ())) < _MOST_NAMES:
+            self.count_each(topic, dict.fromkeys(sorted(names)[:_MOST_NAMES], amount))
 
     def wants(self, topic: str, rank: int) -> bool:
         """Whether `sample` would keep this rank, for values that are costly to make."""

@@ -69,10 +69,6 @@ def _text(data: bytes) -> str:
     return data.decode(errors="surrogateescape")
 
 
-def _bytes(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")
-
-
 def _names(cells: list[str]) -> list[str]:
     return [cell.lstrip("\ufeff").strip() for cell in cells]
 

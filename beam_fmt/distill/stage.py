@@ -26,7 +26,7 @@ Amount = Annotated[float, Meta(ge=0, le=1e300)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Key = Annotated[str, Meta(min_length=1)]
 
-_MOST_NAMES, _SHOWN_NAMES = 200, 12
+_SHOWN_NAMES = 12
 
 
 @dataclass(frozen=True)
@@ -97,8 +97,7 @@ class Stage(Step, Generic[P]):
     def remember(self, batch: Batch, what: str, names: Set[str]) -> None:
         """Keep the first few names for the notes, however many the data has."""
         topic = f"{self.label} {what}"
-        if len(batch.tally.counts.get(topic, ())) < _MOST_NAMES:
-            batch.tally.count_each(topic, dict.fromkeys(sorted(names)[:_MOST_NAMES], 0))
+        batch.tally.note_names(topic, names, amount=0)
 
     def remembered(self, tally: Tally, what: str) -> str:
         return listed(sorted(tally.counts.get(f"{self.label} {what}", ())))

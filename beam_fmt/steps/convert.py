@@ -11,8 +11,6 @@ from beam_fmt.record import Record
 from beam_fmt.steps.validate import TargetOptions, Validate
 from beam_fmt.tally import Tally
 
-_MOST_NAMES = 200
-
 
 class Write(Step):
     """Takes records that passed `Validate` for the same target."""
@@ -30,7 +28,7 @@ class Write(Step):
         columns = list(map(attrgetter("columns"), records))
         names = set(chain.from_iterable(columns))
         if target.carry is None:
-            _note(batch.tally, "columns-dropped", names - target.takes)
+            batch.tally.note_names("columns-dropped", names - target.takes)
         elif names:
             if not names.isdisjoint({*target.reserved, "label"}) or _may_fold(names, target):
                 columns = [_stepping_aside(r, target, batch.tally) for r in records]
@@ -40,7 +38,9 @@ class Write(Step):
         if "turn-keys" not in target.holds:
             detailed = (r for r in records if "turn-keys" in r.outline.traits)
             keys = {key for r in detailed for turn in r.all_turns for key in turn.extra or ()}
-            _note(batch.tally, "columns-dropped", {f"{k} (in turns)" for k in keys - target.takes})
+            batch.tally.note_names(
+                "columns-dropped", {f"{k} (in turns)" for k in keys - target.takes}
+            )
         return written
 
     def notes(self, tally: Tally) -> Iterable[str]:
@@ -82,7 +82,7 @@ def _stepping_aside(record: Record, target: Format, tally: Tally) -> Row:
         clashing.add("label")
     if not clashing or target.carry is not dict:
         return columns
-    _note(tally, "columns-moved", clashing)
+    tally.note_names("columns-moved", clashing)
     metadata = columns.get("metadata")
     if isinstance(metadata, dict) and clashing.isdisjoint(metadata):
         moved = dict(metadata)
@@ -90,11 +90,6 @@ def _stepping_aside(record: Record, target: Format, tally: Tally) -> Row:
         moved = {} if metadata is None else {"metadata": metadata}
     moved |= {name: value for name, value in columns.items() if name in clashing}
     return {**{k: v for k, v in columns.items() if k not in clashing}, "metadata": moved}
-
-
-def _note(tally: Tally, topic: str, names: Iterable[str]) -> None:
-    if len(tally.counts.get(topic, ())) < _MOST_NAMES:
-        tally.count_each(topic, dict.fromkeys(sorted(names)[:_MOST_NAMES], 1))
 
 
 def _listed(names: Iterable[str]) -> str:
