@@ -1,0 +1,57 @@
+"""Numbers, names and users' text as people read them, in messages and on the page."""
+
+import re
+from collections.abc import Iterable
+
+_LONGEST_NAME = 80
+# Control characters, the marks that reverse the direction of what follows, and lone surrogates.
+_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# A URL, perhaps as JSON spells it: its user and password, its host and path, and its query.
+_URL = re.compile(r"""(:(?:\\?/){2})([^\s"/]*@)?([^\s"?]*+)(\?[^\s"]+)?""")
+
+
+def masked(text: str) -> str:
+    """Without what may grant access in a URL, since reports get passed around."""
+    return _URL.sub(lambda url: f"{url[1]}{'…@' * bool(url[2])}{url[3]}{'?…' * bool(url[4])}", text)
+
+
+def inert(text: object, keep: str = "") -> str:
+    """The text with each character that would act spelled as an escape, except those in `keep`."""
+    return _ACTIVE.sub(lambda hit: hit[0] if hit[0] in keep else ascii(hit[0])[1:-1], str(text))
+
+
+def clipped(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[:limit].rstrip()}…"
+
+
+def many(count: int, noun: str = "row") -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(names: Iterable[str], most: int = 12, quote: str = "") -> str:
+    """The first few, in the order given: `a, b and 3 more`."""
+    names = list(names)
+    first = ", ".join(f"{quote}{clipped(name, _LONGEST_NAME)}{quote}" for name in names[:most])
+    return first if len(names) <= most else f"{first} and {len(names) - most:,} more"
+
+
+def fate(count: int, outcome: str) -> str:
+    is_noun = outcome in ("duplicates", "warning")
+    return many(count, outcome.removesuffix("s")) if is_noun else f"{count:,} {outcome}"
+
+
+def share(part: float, whole: float) -> str:
+    """A percentage that reads 0% only for none, and 100% only for all."""
+    if part <= 0 or part >= whole:
+        return "0%" if part <= 0 else "100%"
+    percent = 100 * part / whole
+    if percent < 0.1 or percent > 99.9:
+        return "<0.1%" if percent < 0.1 else ">99.9%"
+    return f"{percent:.1f}%"
+
+
+def size(count: float) -> str:
+    for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("KB", 1e3)):
+        if count >= scale:
+            return f"{count / scale:.1f} {unit}"
+    return many(round(count), "byte")
