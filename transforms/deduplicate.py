@@ -32,16 +32,18 @@ from beam_fmt.selection import (
 from beam_fmt.steps import Parse
 from beam_fmt.tally import Tally
 from beam_fmt.work.positions import LINE_BITS
-from transforms.items import Item, as_item, rejected_items, to_batch
+from transforms.items import Item, as_item, rejected_row, to_batch
 from transforms.steps import checked
 
 _LINES_OF_A_PIECE = 2**13
 _ROWS_AT_ONCE = 256
 _LAST_BLOCK = 2**62
+"""That of bare rows, which come after all that were read from files."""
 
 _Place = tuple[int, str, int]
 """The rows that make one piece: their block, their file, and which stretch of its lines."""
 _Copies = tuple[Item, int]
+"""A row, and how many identical ones it stands for."""
 _Group = tuple[int, Iterable[Any]]
 
 
@@ -148,12 +150,15 @@ def _by_line(item: Item) -> tuple[_Place, _Copies]:
 def _by_hash(counted: tuple[bytes, _Copies], rows: int) -> Iterator[tuple[_Place, _Copies]]:
     """One row stands for itself, and a second for all its further copies."""
     digest, (item, count) = counted
-    place = (_LAST_BLOCK, "", int.from_bytes(digest) * (1 + rows // _LINES_OF_A_PIECE) >> 128)
+    pieces = 1 + rows // _LINES_OF_A_PIECE
+    place = (_LAST_BLOCK, "", (int.from_bytes(digest) * pieces) >> 128)  # In the digests' order.
     yield from ((place, (item, some)) for some in (1, count - 1) if some)
 
 
 def _in_order(firsts: list[tuple[_Place, int]]) -> _Places:
-    ordered = [place for place, _ in sorted(firsts, key=lambda f: (f[0][0], f[1], f[0]))]
+    """By block, and within one by the position of each place's first row."""
+    keyed = sorted((place[0], position, place) for place, position in firsts)
+    ordered = [place for _, _, place in keyed]
     return _Places(ordered, {place: number for number, place in enumerate(ordered)})
 
 
@@ -172,8 +177,9 @@ def _piece(
             batch = run_steps([Parse()], batch)
         keys.append(selection.keys(batch))
         rows += [some[at] for at in batch.positions]
-        for drop, rejected in zip(batch.drops, rejected_items(batch, items), strict=True):
-            unread += [rejected] * some[drop.position][1]
+        for drop in batch.drops:
+            item, count = some[drop.position]
+            unread += [rejected_row(drop, item)] * count
     number = places.numbers[group[0]]
     lines = np.array([item.line for item, _ in rows], np.int64) % _LINES_OF_A_PIECE
     positions = number * _LINES_OF_A_PIECE + lines
@@ -218,6 +224,5 @@ def _duplicate(item: Item, drop: Drop, places: _Places) -> Duplicate:
     number, line = divmod(drop.of, _LINES_OF_A_PIECE)
     block, file, stretch = places.in_order[number]
     line = 0 if block == _LAST_BLOCK else stretch * _LINES_OF_A_PIECE + line
-    raw = (item.raw or _as_text(item)).decode(errors="backslashreplace").rstrip("\r\n")
-    facts = (item.line, drop.code, drop.message, raw, item.file, drop.outcome)
-    return Duplicate(*facts, file, line, round(drop.similarity, 3))
+    row = rejected_row(replace(drop, raw=item.raw or _as_text(item)), item)
+    return Duplicate(**vars(row), of_file=file, of_line=line, similarity=round(drop.similarity, 3))

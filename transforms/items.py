@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from beam_fmt import jsontext
 from beam_fmt.api import Rejected, batch_of, plain_rows
-from beam_fmt.batch import Batch, Origin
+from beam_fmt.batch import Batch, Drop, Origin
 from beam_fmt.outline import changed
 from beam_fmt.record import Record
 
@@ -47,12 +46,6 @@ def kept_items(batch: Batch, items: Sequence[Item]) -> Iterator[Item]:
         yield Item(value, item.file, item.line, item.position, item.raw or batch.originals[at])
 
 
-def rejected_items(batch: Batch, items: Sequence[Item]) -> Iterator[Rejected]:
-    for drop in batch.drops:
-        item = items[drop.position]
-        raw = (item.raw or drop.raw).decode(errors="backslashreplace").rstrip("\r\n")
-        yield Rejected(item.line, drop.code, drop.message, raw, item.file, drop.outcome)
-
-
-def encoded(item: Item) -> bytes:
-    return jsontext.encode(item.value)
+def rejected_row(drop: Drop, item: Item) -> Rejected:
+    raw = (item.raw or drop.raw).decode(errors="backslashreplace").rstrip("\r\n")
+    return Rejected(item.line, drop.code, drop.message, raw, item.file, drop.outcome)

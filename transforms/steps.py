@@ -10,9 +10,12 @@ from beam_fmt import steps
 from beam_fmt.batch import Step, stream_steps
 from beam_fmt.options import Options, refuse_unknown
 from beam_fmt.steps import EditOptions, ParseOptions, TargetOptions
-from transforms.items import as_item, kept_items, rejected_items, to_batch
+from transforms.items import as_item, kept_items, rejected_row, to_batch
 
-_MOST_ROWS = 256
+_ROWS_AT_ONCE = 32
+"""Few, since larger batches live long enough to set off the collector of the user's process."""
+_MOST_ROWS_AT_ONCE = 256
+"""For heavy steps, which fetch all of a batch's images together."""
 
 
 class RunSteps(beam.PTransform[Any, Any]):
@@ -31,9 +34,11 @@ class RunSteps(beam.PTransform[Any, Any]):
         ]
 
     def expand(self, elements: Any) -> Any:
+        weight = max((step.weight for step in self.steps), default=1)
+        size = min(weight * _ROWS_AT_ONCE, _MOST_ROWS_AT_ONCE)
         return (
             elements
-            | beam.BatchElements(max_batch_size=_MOST_ROWS)
+            | beam.BatchElements(min_batch_size=size, max_batch_size=size)
             | beam.ParDo(_RunSteps(self.steps)).with_outputs("rejected", main="kept")
         )
 
@@ -48,8 +53,8 @@ class _RunSteps(beam.DoFn):
             Metrics.counter("beam-fmt", "kept").inc(len(batch.items))
             Metrics.counter("beam-fmt", "rejected").inc(len(batch.drops))
             yield from kept_items(batch, items)
-            for rejected in rejected_items(batch, items):
-                yield beam.pvalue.TaggedOutput("rejected", rejected)
+            for drop in batch.drops:
+                yield beam.pvalue.TaggedOutput("rejected", rejected_row(drop, items[drop.position]))
 
 
 def checked(group: type[Options], options: dict[str, Any]) -> Any:

@@ -2,6 +2,7 @@
 
 from beam_fmt.containers.chunk import Chunk, DamagedInput, Part
 from beam_fmt.containers.compression import Compression
+from beam_fmt.containers.counting import count_lines
 from beam_fmt.containers.names import is_data_name
 from beam_fmt.containers.reading import read_part, sample_parts, split_file
 from beam_fmt.containers.schema import Schema
@@ -16,6 +17,7 @@ __all__ = [
     "Part",
     "ReadOptions",
     "Schema",
+    "count_lines",
     "is_data_name",
     "read_part",
     "sample_parts",

@@ -61,6 +61,12 @@ def split_parquet(info: FileInfo, file: IO[bytes], block_size: int) -> list[Part
     return parts or [Part(info, info.size)]
 
 
+def count_rows(file: IO[bytes], start: int, end: int) -> int:
+    with _reporting_damage():
+        metadata = _open(file).metadata
+        return sum(metadata.row_group(index).num_rows for index in range(start, end))
+
+
 def read_parquet(
     file: IO[bytes], start: int, end: int | None, limit: int
 ) -> Iterator[tuple[Chunk, float]]:

@@ -1,0 +1,183 @@
+"""Single rows to an output folder, for a user's own pipeline."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import apache_beam as beam
+import msgspec
+import xxhash
+from apache_beam.transforms.window import GlobalWindows
+
+from beam_fmt import jsontext
+from beam_fmt.api import Rejected
+from beam_fmt.batch import Batch, Drop
+from beam_fmt.problems import UsageError
+from beam_fmt.storage import is_remote
+from beam_fmt.work.destination import finished_report
+from beam_fmt.work.job import Job, OutputOptions
+from beam_fmt.work.passes import run_pass
+from beam_fmt.work.pieces import Ledger, Piece
+from beam_fmt.work.planning import plan_job
+from beam_fmt.work.positions import LINE_BITS, Span
+from transforms.blocks import WriteOutput
+from transforms.deduplicate import Duplicate
+from transforms.items import as_item
+from transforms.parcels import Entry, Parcel, pack, unpack
+from transforms.steps import checked
+from transforms.tasks import each_group
+
+# Rows are grouped by the block that they were read from. After all blocks come these groups.
+_BARE = range(1 << 21, (1 << 21) + 64)
+_REJECTED = _BARE.stop
+
+_HELD_AT_MOST = 8 * 2**20
+_BATCH_SIZE = 256 * 1024
+
+
+class WriteShards(beam.PTransform[Any, Any]):
+    """Writes items that hold rows as an output folder, and gives the path of its report.
+
+    Rows keep input order; bare rows, which have none, get one that depends only on their content.
+    `rejected` are the outputs of earlier transforms, to be written as side outputs and counted.
+    `to` names the rows' format, for its default container, its limits and its data card.
+    """
+
+    def __init__(
+        self,
+        out: str | os.PathLike[str],
+        *,
+        to: str | None = None,
+        rejected: Sequence[Any] = (),
+        **options: Any,
+    ) -> None:
+        super().__init__()
+        checked(OutputOptions, options)
+        self.job, _ = plan_job("write", None, os.fspath(out), [], target=to, values=options)
+        self._rejected = rejected
+
+    def expand(self, elements: Any) -> Any:
+        # Each is packed before they meet, since a runner may store all that enters a Flatten.
+        parcels = [
+            rows | f"Pack {number}" >> beam.ParDo(_Pack(self.job))
+            for number, rows in enumerate((elements, *self._rejected))
+        ]
+        # One empty group, so that even a pipeline with no rows reports that.
+        nothing = elements.pipeline | "Nothing" >> beam.Create([(0, None)])
+        return (
+            (*parcels, nothing)
+            | beam.Flatten()
+            | "Spill" >> each_group(_spill, self.job)
+            | WriteOutput(self.job)
+            | beam.FlatMap(_raise_on_failure)
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_rejected": ()}
+
+
+class _Pack(beam.DoFn):
+    """Elements to `(group, parcel)` pairs."""
+
+    def __init__(self, job: Job) -> None:
+        folder = f"{job.staging}/parcels"
+        self._job, self._folder = job, folder if is_remote(folder) else os.path.abspath(folder)
+
+    def start_bundle(self) -> None:
+        self._groups: dict[int, list[Entry]] = defaultdict(list)
+        self._size = 0
+
+    def process(self, element: Any) -> Any:
+        group, entry = _entry_of(element)
+        self._groups[group].append(entry)
+        self._size += len(entry[-1])
+        return self.finish_bundle() if self._size > _HELD_AT_MOST else None
+
+    def finish_bundle(self) -> Any:
+        parcels = pack(self._job.store, self._folder, self._groups) if self._groups else []
+        self.start_bundle()
+        return list(map(GlobalWindows.windowed_value, parcels))
+
+
+def _entry_of(element: Any) -> tuple[int, Entry]:
+    if isinstance(element, Rejected):
+        return _REJECTED, (0, element.file, element.line, jsontext.encode(element))
+    item = as_item(element)
+    if not isinstance(item.value, dict):
+        raise UsageError(
+            f"WriteShards takes rows, not a {type(item.value).__name__}. Give it dicts, such as"
+            " the `.kept` of Convert."
+        )
+    text = jsontext.encode(item.value)
+    if item.position:
+        return item.position >> LINE_BITS, (item.position, item.file, item.line, text)
+    return _BARE[xxhash.xxh3_64_intdigest(text) % len(_BARE)], (0, "", 0, text)
+
+
+def _spill(job: Job, group: int, parcels: Iterable[Parcel | None]) -> list[Piece]:
+    positions = _Positions(group)
+    as_batch = _batch_of_drops if group == _REJECTED else _batch_of_rows
+    entries = unpack(job.store, filter(None, parcels))
+    batches = (as_batch(some, positions) for some in _batched(entries))
+    return run_pass(job, 0, group, batches, Ledger(spans=positions.spans))
+
+
+def _batched(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    """By content alone, since pieces and so shards end where batches do."""
+    some, size = [], 0
+    for entry in entries:
+        some.append(entry)
+        size += len(entry[-1])
+        if size >= _BATCH_SIZE:
+            yield some
+            some, size = [], 0
+    yield some
+
+
+class _Positions:
+    """Makes up positions from which the report finds a file and a line again."""
+
+    def __init__(self, group: int) -> None:
+        self.spans: list[Span] = []
+        self._start = group << LINE_BITS
+        self._by_file: dict[str, Span] = {}
+        self._rows = 0
+
+    def of_row(self, file: str, line: int) -> int:
+        """Counts the row as read."""
+        self._rows += 1
+        position = self.of_line(file, line or self._rows)
+        self._by_file[file].rows += 1
+        return position
+
+    def of_line(self, file: str, line: int) -> int:
+        span = self._by_file.get(file)
+        if span is None or line > span.lines:
+            # Room to spare, so that a file needs only a few spans.
+            span = self._by_file[file] = Span(file, 0, self._start, False, 2 * line)
+            self.spans.append(span)
+            self._start += span.lines
+        return span.start + line
+
+
+def _batch_of_rows(entries: list[Entry], positions: _Positions) -> Batch:
+    rows = [jsontext.decode_own(entry[-1]) for entry in entries]
+    return Batch(rows, [positions.of_row(file, line) for _, file, line, _ in entries], [], [])
+
+
+def _batch_of_drops(entries: list[Entry], positions: _Positions) -> Batch:
+    batch = Batch([], [], [], [])
+    for _, file, line, text in entries:
+        row = msgspec.json.decode(text, type=Duplicate)
+        drop = Drop(positions.of_row(file, line), row.outcome, row.code, row.message)
+        drop.raw = row.raw.encode()
+        if row.of_line:
+            drop.of, drop.similarity = positions.of_line(row.of_file, row.of_line), row.similarity
+        batch.drops.append(drop)
+    return batch
+
+
+def _raise_on_failure(paths: list[str]) -> list[str]:
+    finished_report(paths[0])
+    return paths
