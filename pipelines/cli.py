@@ -1,6 +1,5 @@
 """The beam-fmt command."""
 
-import gc
 import importlib
 import os
 import sys
@@ -11,6 +10,7 @@ import click
 
 from beam_fmt.problems import UsageError, nearest
 from beam_fmt.version import VERSION
+from beam_fmt.work.workers import dedicate_process
 from pipelines.terminal import say_error
 
 _COMMANDS = {
@@ -77,9 +77,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
-    # This process only directs the work. It needs no threads for algebra, and makes little garbage.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(200_000, 20, 20)
+    dedicate_process()
     status = run(sys.argv[1:])
     sys.stdout.flush()
     sys.stderr.flush()

@@ -86,12 +86,12 @@ def _bars() -> Iterator[Progress]:
 
     def advance(phase: str, done: int, more: int) -> None:
         if phase not in tasks:
-            # Workers keep their last few bytes to themselves.
-            for earlier in display.tasks:
-                display.update(earlier.id, completed=earlier.total)
+            display.start()  # No sooner, since its thread would keep workers from being forked.
             tasks[phase] = display.add_task(phase, total=None)
         totals[phase] = totals.get(phase, 0) + more
         display.update(tasks[phase], advance=done, total=totals[phase] or None)
 
-    with display:
+    try:
         yield advance
+    finally:
+        display.stop()

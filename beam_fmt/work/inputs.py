@@ -30,6 +30,10 @@ class Block(msgspec.Struct, frozen=True):
     parts: list[tuple[int, Part]]
     """Each with the number of the input that led to it."""
 
+    @property
+    def size(self) -> int:
+        return sum(part.size for _, part in self.parts)
+
 
 def find_files(inputs: Sequence[str], out: Destination | None = None) -> list[list[FileInfo]]:
     """For each input in turn, its data files by sorted path."""

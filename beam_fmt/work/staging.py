@@ -3,7 +3,8 @@
 import contextlib
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from beam_fmt.problems import DataFailed, UsageError
 from beam_fmt.storage import Busy, InputChanged, is_remote
@@ -22,8 +23,19 @@ def own_report(job: Job) -> str | None:
     return next((p for p in paths if (read_report(p) or {}).get("run") == job.run_id), None)
 
 
-def clear_if_over(job: Job) -> bool:
-    """A cluster may repeat a task after the commit. What it staged then is of no use."""
+def attempt(task: Callable[..., Iterable[Any]], job: Job, *arguments: Any) -> Iterable[Any]:
+    """Run a task on a cluster, which may repeat it after the commit, when its files are gone."""
+    try:
+        results = task(job, *arguments)
+    except Exception:
+        if _clear_if_over(job):
+            return []
+        raise
+    _clear_if_over(job)
+    return results
+
+
+def _clear_if_over(job: Job) -> bool:
     if job.store.stat(plan_of(job)) or not own_report(job):
         return False
     clear(job)

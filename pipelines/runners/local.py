@@ -6,17 +6,19 @@ DirectRunner would download Prism.
 
 import threading
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 from beam_fmt.work.inputs import Block
 from beam_fmt.work.job import Job
 from beam_fmt.work.passes import process_block
-from beam_fmt.work.pool import Progress, Session
+from beam_fmt.work.pool import Pool, Progress
 from pipelines.runners.base import Runner
 from pipelines.runners.quiet import import_beam, leaving_logging_alone
 
 _WORTH_A_POOL = 4 * 2**20
-_TIME_TO_END = 120
+_TIME_TO_END, _TIME_TO_LEAVE = 120, 2
+"""Seconds for Beam to run dry after a failure, and after Ctrl-C on this machine."""
 
 
 class Local(Runner):
@@ -68,40 +70,42 @@ def run_in_pool(
 
     With `starts_early`, the pool reads blocks while `options` is still importing Beam.
     """
-    progress("Reading", 0, sum(part.size for block in blocks for _, part in block.parts))
-    session = Session(job.run_id, workers, progress)
+    pool, ended = Pool(workers, progress), threading.Event()
+
+    def run_beam() -> None:
+        try:
+            with leaving_logging_alone():  # After an interrupt, this thread can outlast its runner.
+                _run_graph(job, pool, options())
+        except BaseException as error:
+            pool.fail(error)
+        finally:
+            ended.set()
+
     # Beam turns an interrupt inside a step into an error of its own, so it gets its own thread.
     # An interrupted `join` would mark that thread as ended, hence the event.
-    ended = threading.Event()
-    beam = threading.Thread(target=_run, args=(job, workers, options, session, ended), daemon=True)
+    beam = threading.Thread(target=run_beam, daemon=True)
     try:
-        with session:
-            for block in blocks if starts_early else ():
-                session.start_early(block.number, process_block, job, block)
+        with pool:
+            progress("Reading", 0, sum(block.size for block in blocks))
+            if starts_early:
+                # Largest first, so that no core is left alone with a long block at the end.
+                for block in sorted(blocks, key=attrgetter("size"), reverse=True):
+                    pool.start_early(block.number, process_block, job, block)
             beam.start()
-            while not (ended.wait(0.05) or session.error):
+            while not (ended.wait(0.05) or pool.error):
                 pass
-            if session.error:
-                raise session.error
+            if pool.error:
+                raise pool.error
     except BaseException as error:
-        # The tasks are cancelled, so Beam soon runs dry. Ctrl-C need not wait for its import.
         if beam.is_alive():
-            ended.wait(0.5 if starts_early and not isinstance(error, Exception) else _TIME_TO_END)
+            is_urgent = starts_early and not isinstance(error, Exception)
+            ended.wait(_TIME_TO_LEAVE if is_urgent else _TIME_TO_END)
         raise
 
 
-def _run(
-    job: Job, workers: int, options: Callable[[], Any], session: Session, ended: threading.Event
-) -> None:
-    try:
-        with leaving_logging_alone():  # After an interrupt, this thread can outlast its runner.
-            settled = options()
-            from pipelines.runners.graph import pipeline_of
-            from transforms.tasks import hosting
+def _run_graph(job: Job, pool: Pool, options: Any) -> None:
+    from pipelines.runners.graph import pipeline_of
+    from transforms.tasks import hosting
 
-            with hosting(job, workers), pipeline_of(job, settled) as pipeline:
-                pipeline.run(test_runner_api=False).wait_until_finish()
-    except BaseException as error:
-        session.error = session.error or error
-    finally:
-        ended.set()
+    with hosting(job, pool), pipeline_of(job, options) as pipeline:
+        pipeline.run(test_runner_api=False).wait_until_finish()

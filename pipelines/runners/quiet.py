@@ -25,11 +25,15 @@ def leaving_logging_alone() -> Iterator[None]:
 
 
 def import_beam() -> None:
+    """The import makes much to keep and nothing to collect, so the collector is spared it."""
     was_collecting = gc.isenabled()
-    gc.disable()  # The import makes much to keep and nothing to collect.
+    gc.disable()
     try:
         with leaving_logging_alone():
             importlib.import_module("apache_beam")
+        if not gc.get_freeze_count():  # This moves it all to the oldest generation, unexamined.
+            gc.freeze()
+            gc.unfreeze()
     finally:
         if was_collecting:
             gc.enable()

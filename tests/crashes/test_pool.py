@@ -6,7 +6,7 @@ from multiprocessing.connection import Connection
 
 import pytest
 
-from beam_fmt.work.pool import Cancelled, Session
+from beam_fmt.work.pool import Cancelled, Pool
 
 
 def test_a_worker_that_dies_halfway_through_its_result():
@@ -17,6 +17,6 @@ def test_a_worker_that_dies_halfway_through_its_result():
 
         Connection._send = send_half
 
-    with Session("run", 2, lambda *_: None) as session, pytest.raises(Cancelled):
-        session.run(die_while_answering, ())
-    assert "worker process was killed" in str(session.error)
+    with Pool(2, lambda *_: None) as pool, pytest.raises(Cancelled):
+        pool.run(die_while_answering)
+    assert "worker process was killed" in str(pool.error)

@@ -14,7 +14,9 @@ import pytest
 import pipelines
 from tests.storage.outputs import data, litter, put, visible
 
-_MAIN = "from pipelines.cli import main; main()"
+_FORKING = "from pipelines.cli import main; main()"
+_AFRESH = "import sys; from pipelines.cli import run; sys.exit(run(sys.argv[1:]))"
+both_ways = pytest.mark.parametrize("main", [_FORKING, _AFRESH], ids=["forked", "afresh"])
 
 
 @pytest.fixture(scope="module")
@@ -31,11 +33,11 @@ def expected(source, tmp_path_factory):
 
 
 class Command:
-    def __init__(self, source, out, **settings):
+    def __init__(self, source, out, main=_FORKING, **settings):
         self.out = out
         words = ["convert", source, "--to", "messages", "-o", out, "--workers", "2", "-q"]
         self.process = subprocess.Popen(
-            [sys.executable, "-c", _MAIN, *words],
+            [sys.executable, "-c", main, *words],
             stderr=subprocess.PIPE,
             text=True,
             start_new_session=True,
@@ -54,7 +56,7 @@ class Command:
         found = []
         for process in psutil.Process(self.process.pid).children():
             with contextlib.suppress(psutil.Error):
-                found += [process] * ("LokyProcess" in " ".join(process.cmdline()))
+                found += [process] * ("resource_tracker" not in " ".join(process.cmdline()))
         return found
 
     def has_finished_a_block(self):
@@ -97,8 +99,20 @@ def resumes(source, expected, tmp_path):
     return check
 
 
-def test_kill_9_then_the_same_command(start, expected):
-    killed = start()
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+@pytest.mark.parametrize("has_thread", [False, True])
+def test_the_command_forks_its_workers_unless_it_has_threads(start, has_thread):
+    thread = "import threading as t; t.Thread(target=t.Event().wait).start(); "
+    command = start(main=thread * has_thread + _FORKING)
+    command.wait_for(command.has_finished_a_block)
+    own = psutil.Process(command.process.pid).cmdline()
+    assert [worker.cmdline() == own for worker in command.workers()] == [not has_thread] * 2
+    assert command.end() == (0, [])
+
+
+@both_ways
+def test_kill_9_then_the_same_command(start, expected, main):
+    killed = start(main=main)
     killed.wait_for(killed.has_finished_a_block)
     killed.process.kill()
     assert killed.end() == (-signal.SIGKILL, [])
@@ -116,8 +130,9 @@ def test_kill_9_then_the_same_command(start, expected):
     assert (data(again.out), litter(again.out)) == (expected, [])
 
 
-def test_a_killed_worker(start, resumes):
-    command = start()
+@both_ways
+def test_a_killed_worker(start, resumes, main):
+    command = start(main=main)
     command.wait_for(command.has_finished_a_block)
     command.workers()[0].kill()
     status, (line,) = command.end()
@@ -126,9 +141,10 @@ def test_a_killed_worker(start, resumes):
     resumes()
 
 
+@both_ways
 @pytest.mark.parametrize("moment", ["workers", "has_finished_a_block"])
-def test_ctrl_c(start, resumes, moment):
-    command = start(preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+def test_ctrl_c(start, resumes, moment, main):
+    command = start(main=main, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     command.wait_for(getattr(command, moment))
     os.killpg(command.process.pid, signal.SIGINT)
     status, lines = command.end()

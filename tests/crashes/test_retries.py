@@ -13,7 +13,7 @@ import pytest
 import pipelines
 from beam_fmt.problems import UsageError
 from beam_fmt.storage import InputChanged, LocalStore
-from beam_fmt.work import passes, pool
+from beam_fmt.work import passes, pool, staging
 from beam_fmt.work.commit import commit
 from pipelines.runners.local import Local
 from tests.storage.outputs import BROKEN, assembled, data, litter, put, rows, visible
@@ -104,14 +104,13 @@ def tasks(monkeypatch):
     """Runs each task as a cluster does, but three times, two of them at once. Gives the calls."""
     calls = []
 
-    def repeated(_session, function, arguments, *_, **__):
-        job, *rest = arguments
-        calls.append(lambda: pool._attempt(function, job, rest))
+    def repeated(_pool, task, *arguments, **_):
+        calls.append(lambda: staging.attempt(task, *arguments))
         with ThreadPoolExecutor(2) as threads:
             attempts = [threads.submit(calls[-1]) for _ in range(3)]
         return [attempt.result() for attempt in attempts][-1]
 
-    monkeypatch.setattr(pool.Session, "run", repeated)
+    monkeypatch.setattr(pool.Pool, "run", repeated)
     return calls
 
 
