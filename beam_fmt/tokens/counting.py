@@ -7,21 +7,22 @@ import numpy as np
 
 from beam_fmt.batch import Batch, Step
 from beam_fmt.formats import tools
+from beam_fmt.formats.format import MEDIA
 from beam_fmt.formats.messages import message
 from beam_fmt.problems import Problem, UsageError
 from beam_fmt.record import Record, Turn
-from beam_fmt.report.words import clipped, many
 from beam_fmt.tally import Tally
-from beam_fmt.tokens.source import Source
+from beam_fmt.tokens.source import CONFIG, Source
+from beam_fmt.wording import clipped, many
 
 if TYPE_CHECKING:
-    from beam_fmt.tokens.tokenizer import ChatTokenizer
+    from beam_fmt.tokens.template import ChatTemplate
 
 TOKENS = "tokens"
 """The tally's topic that counts rows by length, and the key that holds each row's."""
 
 _WORD_IN_TEMPLATE = {"tools": "tool", "reasoning": "reasoning_content"}
-_MEDIA = ("images", "videos", "audios")
+_NO_REAL_LIMIT = 10**9
 
 
 class TooManyTokens(Problem):
@@ -52,25 +53,22 @@ class CountTokens(Step):
 
     def __init__(self, source: Source, most: int | None = None) -> None:
         self.source, self.most = source, most
-        self.context = self._tokenizer.context
-        template = " ".join(self._tokenizer.texts.values())
-        self._ignored = [trait for trait, word in _WORD_IN_TEMPLATE.items() if word not in template]
-
-    @property
-    def _tokenizer(self) -> "ChatTokenizer":
-        from beam_fmt.tokens.tokenizer import load_tokenizer
-
-        return load_tokenizer(self.source)
+        _, template = _load(source)
+        self._ignored = [t for t, word in _WORD_IN_TEMPLATE.items() if word not in template.text]
+        limit = source.settings(CONFIG).get("model_max_length")
+        self.context = limit if type(limit) is int and limit < _NO_REAL_LIMIT else None
 
     def depends_on(self) -> Any:
         return self.source.version
 
     def __call__(self, batch: Batch) -> Batch:
-        tokenizer = self._tokenizer
+        vocabulary, template = _load(self.source)
         lengths: list[int] = []
 
         def measure(record: Record) -> Record:
-            lengths.append(max(map(tokenizer.count, _rendered(record, tokenizer))))
+            # The template writes the special tokens itself.
+            texts = _rendered(record, template)
+            lengths.append(max(len(vocabulary.encode(t, add_special_tokens=False)) for t in texts))
             return record
 
         batch = batch.map(measure)
@@ -86,20 +84,26 @@ class CountTokens(Step):
 
     def notes(self, tally: Tally) -> Iterable[str]:
         traits = tally.counts.get("traits", {})
-        if left_out := [
-            f"the {t} of {many(traits[t], 'row')}" for t in self._ignored if t in traits
-        ]:
+        if left_out := [f"the {t} of {many(traits[t])}" for t in self._ignored if t in traits]:
             yield f"The chat template leaves out {' and '.join(left_out)}, and so do the counts."
-        if any(kind in traits for kind in _MEDIA):
+        if any(kind in traits for kind in MEDIA):
             yield "Token counts cover text only. Leave room for images and other media."
 
 
-def _rendered(record: Record, tokenizer: "ChatTokenizer") -> list[str]:
+def _load(source: Source) -> tuple[Any, "ChatTemplate"]:
+    """Each process loads them once."""
+    from beam_fmt.tokens.template import load_template
+    from beam_fmt.tokens.vocabulary import load_vocabulary
+
+    return load_vocabulary(source), load_template(source)
+
+
+def _rendered(record: Record, template: "ChatTemplate") -> list[str]:
     definitions = tools.wrapped(record.tools) if record.tools else None
     is_prompt = record.outline.task == "prompt"
     sides = [list(map(_message, turns)) for turns in record.conversations]
     try:
-        return [tokenizer.render(side, definitions, is_prompt=is_prompt) for side in sides]
+        return [template.render(side, definitions, is_prompt=is_prompt) for side in sides]
     except UsageError:
         raise
     except Exception as error:  # A template is a program, and can fail in any way.

@@ -1,25 +1,28 @@
 """Where a tokenizer's files are: in a folder, or on the Hugging Face Hub."""
 
+import contextlib
 import importlib.util
+import json
 import os
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from beam_fmt.problems import UsageError
 from beam_fmt.storage import is_remote, store_for
 
-VOCABULARY, CONFIG, SPECIAL_TOKENS = (
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-)
+VOCABULARY = "tokenizer.json"
+CONFIG = "tokenizer_config.json"
+MODEL_CONFIG = "config.json"
+SPECIAL_TOKENS = "special_tokens_map.json"
+PROCESSOR_TEMPLATE = "chat_template.json"
 TEMPLATE_FILES = {
     "default": "chat_template.jinja",
     "tool_use": "additional_chat_templates/tool_use.jinja",
 }
-PROCESSOR_TEMPLATE = "chat_template.json"
 
-_FILES = (VOCABULARY, CONFIG, SPECIAL_TOKENS, PROCESSOR_TEMPLATE, *TEMPLATE_FILES.values())
+_OWN_FILES = (VOCABULARY, CONFIG, SPECIAL_TOKENS, PROCESSOR_TEMPLATE, *TEMPLATE_FILES.values())
+_FILES = (*_OWN_FILES, MODEL_CONFIG)
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 
 
@@ -38,6 +41,19 @@ class Source:
         path = f"{_download(self.name, self.version) if is_absent else self.folder}/{file}"
         store = store_for(path)
         return store.read(path) if store.stat(path) else None
+
+    def settings(self, file: str) -> dict[str, Any]:
+        """Empty if there is no such file."""
+        try:
+            settings = json.loads(self.read(file) or "{}")
+        except ValueError:
+            settings = None
+        if not isinstance(settings, dict):
+            raise self.unusable(f"its {file} is not a JSON object. Download it again")
+        return settings
+
+    def unusable(self, fault: str) -> UsageError:
+        return UsageError(f"--tokenizer {self.name}: {' '.join(fault.split())}.")
 
 
 def find_source(name: str) -> Source:
@@ -59,12 +75,16 @@ def find_source(name: str) -> Source:
 
 def _download(name: str, commit: str | None = None) -> str:
     import huggingface_hub as hub
-    from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
+    from huggingface_hub.errors import EntryNotFoundError, GatedRepoError, RepositoryNotFoundError
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     disable_progress_bars()
     try:
-        return str(hub.snapshot_download(name, revision=commit, allow_patterns=list(_FILES)))
+        folder = str(hub.snapshot_download(name, revision=commit, allow_patterns=[*_OWN_FILES]))
+        # On its own, so that an offline cache which holds only the tokenizer will do.
+        with contextlib.suppress(EntryNotFoundError):
+            hub.hf_hub_download(name, MODEL_CONFIG, revision=os.path.basename(folder))
+        return folder
     except GatedRepoError:
         fault = "the model is gated. Accept its terms on its page, and set HF_TOKEN"
     except RepositoryNotFoundError:

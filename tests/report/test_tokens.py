@@ -1,8 +1,12 @@
+import json
 import sys
 
 import pytest
 
+from beam_fmt.tokens import template as templates
 from tests.report.rows import chat, pair, with_tools
+
+FOR_EVER = "{% for _ in range(99999) %}{% for _ in range(99999) %}"
 
 
 def words(count):
@@ -80,6 +84,46 @@ def test_templates_get_tools_arguments_and_reasoning(convert, tokenizer):
     assert result.report["tokens"]["total"] == 1
 
 
+def test_the_limits_leave_sound_templates_and_long_rows_alone(convert, tokenizer):
+    template = (
+        "{% macro twice() %}{{ caller() }} {{ caller() }}{% endmacro %}"
+        "{% set said | trim %}{% for m in messages %}{{ m.content + ' ' }}{% endfor %}{% endset %}"
+        "{% call twice() %}{% filter upper | trim %}{{ said * 1 }}{% endfilter %}{% endcall %}"
+    )
+    result = convert(
+        [chat("Hi", "word " * 300_000)], "messages", "--tokenizer", tokenizer(template)
+    )
+    assert result.report["tokens"]["total"] == 2 * 300_001
+
+
+@pytest.mark.parametrize(
+    ("model_type", "config", "count"),
+    [
+        ("llama", {}, 4),
+        ("llama", {"tokenizer_class": "GPT2Tokenizer"}, 3),
+        (None, {"tokenizer_class": "GPT2TokenizerFast"}, 3),
+        ("phi3", {"tokenizer_class": "GPT2Tokenizer"}, 4),
+        ("llama", {"added_tokens_decoder": {"257": {"content": "a12"}}}, 2),
+    ],
+)
+def test_text_is_split_as_auto_tokenizer_splits_it(convert, tokenizer, model_type, config, count):
+    """The file splits off each digit, and the class does not."""
+    letters = [*map(chr, [*range(33, 127), *range(161, 173), *range(174, 324)]), "12"]
+    folder = tokenizer("a123", **config)
+    file = json.loads((folder / "tokenizer.json").read_text())
+    steps = [
+        {"type": "Digits", "individual_digits": True},
+        {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True},
+    ]
+    file["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": steps}
+    vocabulary = {letter: number for number, letter in enumerate(letters)}
+    file["model"] = {"type": "BPE", "vocab": vocabulary, "merges": [["1", "2"]]}
+    (folder / "tokenizer.json").write_text(json.dumps(file))
+    if model_type:
+        (folder / "config.json").write_text(json.dumps({"model_type": model_type}))
+    assert convert([chat()], "messages", "--tokenizer", folder).report["tokens"]["total"] == count
+
+
 def test_a_template_file_outranks_the_settings(convert, tokenizer):
     (tokenizer() / "chat_template.jinja").write_text("one two")
     assert convert([chat()], "messages", "--tokenizer", "model").report["tokens"]["total"] == 2
@@ -100,9 +144,24 @@ def test_notes_name_the_context_and_what_the_template_ignores(convert, tokenizer
         ("{% if %}", "chat template is broken"),
         ("{{ messages.__class__.__name__ }}", "chat template is unsafe"),
         ("{{ messages.append(1) }}", "chat template is unsafe"),
+        (f"{FOR_EVER}{{% endfor %}}{{% endfor %}}", "does not finish"),
+        (
+            "{% macro m(n) %}{% set _ = n and m(n - 1) ~ m(n - 1) %}{% endmacro %}{{ m(50) }}",
+            "does not finish",
+        ),
+        (f"{FOR_EVER}{'word ' * 200}{{% endfor %}}{{% endfor %}}", "far more text"),
+        ("{{ 'word' * 10**9 }}", "far more text"),
+        (
+            "{% set n = namespace(s='a') %}"
+            "{% for _ in range(28) %}{% set n.s = n.s + n.s %}{% endfor %}",
+            "far more text",
+        ),
+        ("{{ 9 ** (9 ** 9) }}", "huge number"),
     ],
 )
-def test_an_unusable_template_stops_the_run(convert, tokenizer, template, fault):
+def test_an_unusable_template_stops_the_run(convert, tokenizer, monkeypatch, template, fault):
+    if fault == "does not finish":
+        monkeypatch.setattr(templates, "_SECONDS", 0.05)
     result = convert([chat()], "messages", "--tokenizer", tokenizer(template))
     assert (result.status, result.stderr.count("\n")) == (2, 1)
     assert fault in result.stderr
