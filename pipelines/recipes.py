@@ -4,11 +4,11 @@ import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from beam_fmt.batch import Step
+from beam_fmt.batch import Batch, Step
 from beam_fmt.conversion import FEATURES, conversion_steps
-from beam_fmt.distill.documents import read_document
+from beam_fmt.distill.settings import read_settings
 from beam_fmt.distill.stage import Place
 from beam_fmt.distill.stages import find_stage
 from beam_fmt.feature import Context
@@ -18,6 +18,8 @@ from beam_fmt.problems import UsageError, nearest
 from beam_fmt.report.build import Report
 from beam_fmt.steps import TargetOptions
 from beam_fmt.storage import StorageOptions, is_remote, store_for
+from beam_fmt.tally import Tally
+from beam_fmt.work.job import into_passes
 from pipelines.distilling import STAGE_JOB_OPTIONS, DamageOptions, check_job_options
 from pipelines.jobs import CONVERT_OPTIONS, JOB_OPTIONS, Inputs, Path, as_paths, run_job
 
@@ -39,6 +41,15 @@ def run_recipe(
     return Recipe.read(os.fspath(recipe), inputs, out).run(options)
 
 
+class _Made(NamedTuple):
+    """One step of a recipe, ready to run."""
+
+    name: str
+    steps: list[Step]
+    settings: dict[str, Any]
+    changes_rows: bool = True
+
+
 @dataclass(frozen=True)
 class Recipe:
     """A recipe whose names are checked, and whose paths no longer start from its folder."""
@@ -51,7 +62,7 @@ class Recipe:
 
     @classmethod
     def read(cls, path: str, inputs: Inputs = (), out: Path | None = None) -> "Recipe":
-        document, folder = read_document(path), os.path.dirname(path)
+        document, folder = read_settings(path), os.path.dirname(path)
         with _naming(path):
             _refuse_unknown(document, ["input", "output", "steps"], STAGE_JOB_OPTIONS)
             named, own_out = document.pop("input", None), document.pop("output", None)
@@ -74,51 +85,77 @@ class Recipe:
 
     def run(self, overrides: Mapping[str, Any]) -> Report:
         conversions = [values for name, values in self.steps if name == CONVERT]
-        of_job = set(_names(JOB_OPTIONS))
+        # A convert step takes every option of its command, and some are the whole job's.
+        of_job = _names(JOB_OPTIONS)
         options = {k: v for values in conversions for k, v in values.items() if k in of_job}
         options |= self.options | dict(overrides)
         StorageOptions.pick(options).apply()
-        made = [self._build(number, options) for number in range(1, len(self.steps) + 1)]
-        is_converted = self.steps[-1][0] == CONVERT
-        last = dict(made[-1][1]) if is_converted else {}
+        made = []
+        for number, (name, values) in enumerate(self.steps, 1):
+            with _naming(f"{self.path}, step {number}"):
+                if name == CONVERT:
+                    made.append(self._conversion(number, {**options, "allow_loss": None, **values}))
+                else:
+                    made.append(self._stage(number, name, values))
+        _explain_late_errors(made)
+        last = made[-1].settings if made[-1].name == CONVERT else {}
         losses = [kind for values in conversions for kind in TargetOptions.pick(values).losses]
         settings = {
             **last,
             "recipe": self.path,
-            "steps": [
-                {name: given} for (name, _), (_, given) in zip(self.steps, made, strict=True)
-            ],
+            "steps": [{step.name: step.settings} for step in made],
             "allow_loss": [*losses, *DamageOptions.pick(options).allow_loss],
         }
-        stages = [steps for steps, _ in made]
         return run_job(
             "run",
             self.inputs,
             self.out,
-            stages,
+            [step.steps for step in made],
             target=last.get("to"),
             settings=settings,
             options=options,
         )
 
-    def _build(self, number: int, options: Mapping[str, Any]) -> tuple[list[Step], dict[str, Any]]:
-        """A step's own steps, and its checked settings."""
-        name, values = self.steps[number - 1]
-        with _naming(f"{self.path}, step {number}"):
-            if name != CONVERT:
-                is_repeated = sum(other == name for other, _ in self.steps) > 1
-                folders = (os.getcwd(), _absolute(os.path.dirname(self.path)))
-                place = Place(f"{name} (step {number})" if is_repeated else name, folders)
-                stage = find_stage(name).of(values, place)
-                return stage.steps(), stage.given.values()
-            target = find_target(str(values["to"]))
-            values = {**options, "allow_loss": None, **values}
-            steps = conversion_steps(Context(target, True, self.inputs, self.out, values))
-            if number < len(self.steps) and any(step.splits for step in steps):
-                raise UsageError("Only the last step can split. Move `split` there.")
-            checked = {k: v for group in FEATURES for k, v in group.pick(values).values().items()}
-            given = {k: v for k, v in checked.items() if values.get(k) is not None}
-            return steps, {"to": target.name, **given}
+    def _stage(self, number: int, name: str, values: Mapping[str, Any]) -> _Made:
+        is_repeated = sum(other == name for other, _ in self.steps) > 1
+        label = f"{name} (step {number})" if is_repeated else name
+        folders = (os.getcwd(), _absolute(os.path.dirname(self.path)))
+        stage = find_stage(name).of(values, Place(label, folders))
+        return _Made(name, stage.steps(), stage.given.values(), stage.changes_rows)
+
+    def _conversion(self, number: int, values: dict[str, Any]) -> _Made:
+        target = find_target(str(values["to"]))
+        steps = conversion_steps(Context(target, True, self.inputs, self.out, values))
+        if number < len(self.steps) and any(step.splits for step in steps):
+            raise UsageError("Only the last step can split. Move `split` there.")
+        checked = {k: v for group in FEATURES for k, v in group.pick(values).values().items()}
+        given = {k: v for k, v in checked.items() if values.get(k) is not None}
+        return _Made(CONVERT, steps, {"to": target.name, **given})
+
+
+def _explain_late_errors(made: list[_Made]) -> None:
+    """Rows are stored between passes without the input's text, so a later `raw` is not that."""
+    stages = [step.steps for step in made]
+    for at in range(1, len(made)):
+        starts_pass = len(into_passes(stages[: at + 1])) > len(into_passes(stages[:at]))
+        if starts_pass and any(step.changes_rows for step in made[:at]):
+            stages[at - 1].append(_RawIsChanged(f"step {at + 1} ({made[at].name})"))
+            return
+
+
+@dataclass
+class _RawIsChanged(Step):
+    since: str
+
+    def __call__(self, batch: Batch) -> Batch:
+        return batch
+
+    def notes(self, tally: Tally) -> Iterable[str]:
+        if tally.counts.get("rejected"):
+            yield (
+                f"From {self.since} on, a rejected row's `raw` is what earlier steps made of it."
+                " Repair such a row at its `file` and `line`, and run the recipe again."
+            )
 
 
 def _read_step(entry: Any, folder: str) -> tuple[str, dict[str, Any]]:

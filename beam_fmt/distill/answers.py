@@ -1,12 +1,15 @@
-"""Finding the final answer in a worked solution."""
+"""Finding the final answer in a worked solution, and comparing it with a reference."""
 
 import functools
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from beam_fmt.distill.texts import between
+from beam_fmt.distill.values import between
 
 SOLUTION = ("<|begin_of_solution|>", "<|end_of_solution|>")
 _REASONING_ENDS = ("<|end_of_thought|>", "</think>", "</thinking>")
+_LONGEST_ANSWER = 200
 
 _BOXED = re.compile(r"\\boxed\{([^{}\\]*+)(\})?", re.IGNORECASE)
 _BRACE = re.compile(r"\\.|[{}]")
@@ -24,17 +27,54 @@ _NUMBER = re.compile(
     re.VERBOSE,
 )
 _IN_THOUSANDS = re.compile(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?")
+# A root, a multiple of pi, a power or a tuple, with nothing around it.
+_FORMULA = re.compile(r"\\sqrt|\\pi\b|\^\{?-?\d|^\$?(?:\\left)?[(\[].*,")
+_PROSE = re.compile(r"=|\\boxed|####|(?<![\\a-z])[a-z]{3}|[^\x00-\x7f]", re.IGNORECASE)
 
 
-def final_answer(text: str, reasoning_end: str | None = None) -> str:
-    """Empty if there is none. What follows the reasoning counts for more than the reasoning."""
-    solution = _solution(text, reasoning_end) if reasoning_end or "<" in text else text
-    return (
-        _marked(solution)
-        or (solution is not text and _marked(text))
-        or _last_number(solution)
-        or "".join(solution.strip().splitlines()[-1:]).strip()
-    )
+@dataclass(frozen=True, eq=False)
+class Grader:
+    pattern: re.Pattern[str] | None
+    """Tried first. Its first group is the answer."""
+    reasoning_end: str | None
+    tidy: Callable[[str], str]
+    """Gives equal answers one spelling."""
+
+    def answer(self, text: str) -> str:
+        """Empty if there is none. What follows the reasoning counts for more than the reasoning."""
+        if self.pattern and (found := self.pattern.search(text)):
+            return self.tidy(found[min(self.pattern.groups, 1)] or "")
+        has_markup = self.reasoning_end or "<" in text
+        solution = _solution(text, self.reasoning_end) if has_markup else text
+        return self.tidy(
+            _marked(solution)
+            or (solution is not text and _marked(text))
+            or _last_number(solution)
+            or "".join(solution.strip().splitlines()[-1:])
+        )
+
+    def verdicts(self, reference: str, texts: list[str]) -> list[bool] | None:
+        """Whether each text is right, or None if the reference holds no answer."""
+        expected, whole, is_formula = _readings(self, reference)
+        if not expected:
+            return None
+        if not is_formula:
+            return [answer in (expected, whole) for answer in map(self.answer, texts)]
+        # To agree in the last number is not enough: 2 is not `\sqrt{2}`.
+        return [
+            answer == whole or (answer == expected and self.tidy(text).endswith(whole))
+            for text, answer in zip(texts, map(self.answer, texts), strict=True)
+        ]
+
+
+@functools.lru_cache(256)
+def _readings(grader: Grader, reference: str) -> tuple[str, str, bool]:
+    """A reference may be a worked solution, or the answer itself: `50%`, and not just 50."""
+    expected = grader.answer(reference)
+    if len(reference) > _LONGEST_ANSWER:
+        return expected, expected, False
+    is_formula = not grader.pattern and _FORMULA.search(reference) and not _PROSE.search(reference)
+    return expected, grader.tidy(reference), bool(is_formula)
 
 
 @functools.lru_cache(256)

@@ -23,10 +23,12 @@ class FirstOfEach(ExactDuplicates):
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
 
-    def mark(self, batch: Batch, values: Iterable[list[Any] | None]) -> Batch:
-        """For the stage before it, which gives each row's values, or None to keep it regardless."""
+    def mark(self, batch: Batch, values: Iterable[list[Any]]) -> Batch:
+        """For the stage before it, which gives each row's values. A row with only nulls stays."""
         digests = [
-            _NONE if each is None else xxhash.xxh3_128_digest(jsontext.encode_sorted(each))
+            xxhash.xxh3_128_digest(jsontext.encode_sorted(each))
+            if each.count(None) < len(each)
+            else _NONE
             for each in values
         ]
         return batch.with_key(self.key, np.frombuffer(b"".join(digests), _FINGERPRINT))

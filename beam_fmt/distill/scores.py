@@ -1,9 +1,12 @@
-"""Scores as numbers, a whole column at a time."""
+"""A judge's scores as numbers, a whole column at a time, and why a row fails on them."""
 
 import contextlib
+import difflib
+import functools
 import math
 import re
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +14,12 @@ from numpy.typing import NDArray
 from beam_fmt import jsontext
 from beam_fmt.batch import Batch
 from beam_fmt.distill.cells import is_from_table, typed
-from beam_fmt.distill.faults import UnusableRow
-from beam_fmt.distill.shape import shown
+from beam_fmt.distill.faults import BelowThreshold, NotScored, UnusableRow
+from beam_fmt.distill.stage import P, Stage
+from beam_fmt.distill.values import wrong_kind
+from beam_fmt.distill.vocabulary import METRICS
+from beam_fmt.jsontext import Row
+from beam_fmt.problems import Problem
 
 Scores = NDArray[np.float64]
 """NaN stands for a score that is absent or null, and infinity for one that is no number."""
@@ -20,7 +27,7 @@ Scores = NDArray[np.float64]
 _PLAIN = {int, float, bool, type(None), jsontext.SpelledFloat}
 
 
-def as_number(value: Any) -> float:
+def _as_number(value: Any) -> float:
     """True is 1, and "7" is 7."""
     if value is None:
         return math.nan
@@ -38,10 +45,10 @@ def column(batch: Batch, key: str) -> Scores:
         with contextlib.suppress(OverflowError):
             scores = np.array(values, np.float64)
     if scores is None:
-        scores = np.array(list(map(as_number, values)))
+        scores = np.array(list(map(_as_number, values)))
         for at in where(np.isinf(scores)):
             if is_from_table(batch, at):
-                scores[at] = as_number(typed(values[at]))
+                scores[at] = _as_number(typed(values[at]))
     for at in where(np.isnan(scores)):
         if key in batch.items[at] and _was_nan(batch.originals[at], key):
             scores[at] = math.inf
@@ -55,10 +62,42 @@ def _was_nan(original: bytes, key: str) -> bool:
     )
 
 
-def not_a_number(value: Any, key: str) -> UnusableRow:
-    return UnusableRow(f"`{key}` must be a number, not {'NaN' if value is None else shown(value)}")
-
-
 def where(mask: NDArray[np.bool_]) -> list[int]:
-    indexes: list[int] = np.flatnonzero(mask).tolist()
+    indexes: list[int] = mask.nonzero()[0].tolist()
     return indexes
+
+
+def not_numbers(batch: Batch, key: str, scores: Scores) -> dict[int, Problem]:
+    return {
+        at: UnusableRow(f"`{key}` must be a number, not NaN")
+        if (value := batch.items[at][key]) is None
+        else wrong_kind(key, "a number", value)
+        for at in where(np.isinf(scores))
+    }
+
+
+@functools.lru_cache(1024, typed=True)
+def below(metric: str, score: float, least: float | bool) -> BelowThreshold:
+    if least is True and not score:
+        return BelowThreshold(f"`{metric}` is false")
+    return BelowThreshold(f"`{metric}` is {score:.15g}, under {least:.15g}")
+
+
+class ScoredStage(Stage[P]):
+    """Selects by a judge's scores."""
+
+    judged_by: ClassVar[Iterable[str]]
+    """A row with none of these, nor any score that is asked for, has never met the judge."""
+
+    def unscored(self, row: Row, missing: Sequence[str], asked: Iterable[str] = ()) -> Problem:
+        reason = _no_score(tuple(missing), tuple(row))
+        if row.keys().isdisjoint(self.judged_by) and row.keys().isdisjoint((*missing, *asked)):
+            return self.wrong_shape(row, reason)
+        return NotScored(reason)
+
+
+@functools.lru_cache(256)
+def _no_score(missing: tuple[str, ...], keys: tuple[str, ...]) -> str:
+    close = [] if missing[0] in METRICS else difflib.get_close_matches(missing[0], keys, 1, 0.8)
+    hint = f". Did you mean `{close[0]}`?" if close and missing[0] not in keys else ""
+    return f"there is no score under {' or '.join(f'`{key}`' for key in missing)}{hint}"

@@ -2,20 +2,25 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import compress
 from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 
 from msgspec import Meta
 
+from beam_fmt import jsontext
 from beam_fmt.batch import Batch, Step
+from beam_fmt.distill.cells import typed_list
 from beam_fmt.distill.faults import UnusableRow, WrongShape
 from beam_fmt.distill.shapes import shape_of
+from beam_fmt.distill.values import wrong_kind
 from beam_fmt.jsontext import Row
 from beam_fmt.options import Options, field_key
 from beam_fmt.problems import Problem, UsageError, nearest
 from beam_fmt.tally import Tally
+from beam_fmt.wording import listed
 
 P = TypeVar("P", bound=Options)
 
@@ -25,8 +30,6 @@ Number = Annotated[float, Meta(ge=-1e300, le=1e300)]
 Amount = Annotated[float, Meta(ge=0, le=1e300)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Key = Annotated[str, Meta(min_length=1)]
-
-_SHOWN_NAMES = 12
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Stage(Step, Generic[P]):
     takes: ClassVar[tuple[str, ...]]
     """The shapes that it is meant for. Any row with the keys that it reads will do."""
     parameters: type[P]
+    changes_rows: ClassVar[bool] = True
 
     def __init__(self, given: P, place: Place | None = None) -> None:
         self.given = given
@@ -61,7 +65,14 @@ class Stage(Step, Generic[P]):
             if field_key(name) not in known:
                 raise UsageError(f"{cls.name} has no parameter {name!r}. {nearest(name, known)}")
         try:
-            return cls(cls.parameters.pick(values), place)
+            given = cls.parameters.pick(values)
+            jsontext.encode(given.values())
+            return cls(given, place)
+        except UnicodeError:
+            raise UsageError(
+                f"{cls.name}: a parameter has half of a character, or bytes that are not UTF-8."
+                " Write the character itself, in UTF-8."
+            ) from None
         except UsageError as error:
             # Parameters are not flags.
             message = re.sub(r"^--([\w-]+)", lambda flag: field_key(flag[1]), str(error))
@@ -73,6 +84,18 @@ class Stage(Step, Generic[P]):
     def steps(self) -> list[Step]:
         """Itself, and then its selection if it has one."""
         return [self]
+
+    def needed(self, row: Row, key: str) -> Any:
+        if value := row.get(key):
+            return value
+        raise self.lacks(row, key)
+
+    def needed_list(self, row: Row, key: str) -> list[Any]:
+        if not (value := typed_list(row.get(key))):
+            raise self.lacks(row, key)
+        if type(value) is not list:
+            raise wrong_kind(key, "a list", value)
+        return value
 
     def lacks(self, row: Row, *keys: str, advice: str = "") -> Problem:
         """The problem of a row that is blank under all of these keys."""
@@ -94,35 +117,38 @@ class Stage(Step, Generic[P]):
     def counted(self, tally: Tally, what: str) -> int:
         return tally.counts.get(self.label, {}).get(what, 0)
 
-    def remember(self, batch: Batch, what: str, names: Set[str]) -> None:
+    def remember(self, batch: Batch, what: str, names: Iterable[str]) -> None:
         """Keep the first few names for the notes, however many the data has."""
-        topic = f"{self.label} {what}"
-        batch.tally.note_names(topic, names, amount=0)
+        batch.tally.note_names(f"{self.label} {what}", names, amount=0)
 
     def remembered(self, tally: Tally, what: str) -> str:
         return listed(sorted(tally.counts.get(f"{self.label} {what}", ())))
 
-    def rebuild(self, batch: Batch, build: Callable[[Row], Row], used: Iterable[str]) -> Batch:
-        """`batch.map`, which also notes the columns of the kept rows that are not `used`."""
-        built, rows = batch.map(build), batch.items
-        if len(built.items) < len(rows):
-            rows = list(compress(rows, map(set(built.positions).__contains__, batch.positions)))
-        self.remember(batch, "left out", self.lost(rows).difference(used))
+
+class Builder(Stage[P]):
+    """Makes a new row of each, and tells the user which columns are left behind."""
+
+    used: Collection[str] = ()
+    """The columns that live on in the new row."""
+
+    def build(self, batch: Batch, row: Row) -> Row:
+        raise NotImplementedError
+
+    def __call__(self, batch: Batch) -> Batch:
+        built, sources = batch.map(partial(self.build, batch)), batch.items
+        if len(built.items) < len(sources):
+            is_kept = map(set(built.positions).__contains__, batch.positions)
+            sources = list(compress(sources, is_kept))
+        return self.finish(built, sources)
+
+    def finish(self, built: Batch, sources: list[Row]) -> Batch:
+        """`sources` has the row that each new one was made of."""
+        self.remember(built, "left out", self.left_out(sources))
         return built
 
-    def lost(self, rows: list[Row]) -> set[str]:
-        """The columns that are not carried over as they are."""
-        return set().union(*rows)
+    def left_out(self, sources: list[Row]) -> set[str]:
+        return set[str]().union(*sources).difference(self.used)
 
     def notes(self, tally: Tally) -> Iterable[str]:
         if columns := self.remembered(tally, "left out"):
             yield f"{self.label} leaves out the columns {columns}."
-
-
-def listed(names: Iterable[str]) -> str:
-    first = list(names)
-    return ", ".join(first[:_SHOWN_NAMES]) + (", …" if len(first) > _SHOWN_NAMES else "")
-
-
-def many(count: int, noun: str = "row") -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -19,4 +19,19 @@ SCENES = (
     *("cultural_heritage_art", "game_art_production"),
 )
 
+_CATEGORIES = (
+    *("Math", "Code Generation", "Writing", "Computer Science", "Reasoning", "Complex Format"),
+    *("Code Debug", "Common-Sense", "Counterfactual", "Multilingual", "Roleplay", "Biology"),
+    *("Technology", "Ethics", "Sport", "Law", "Medicine", "Literature", "Entertainment", "Art"),
+    *("Music", "Toxicity", "Economy", "Physics", "History", "Chemistry", "Philosophy", "Health"),
+    *("Ecology", "Grammar", "Paraphrase", "Others"),
+)
+CATEGORY_WEIGHTS = dict.fromkeys(_CATEGORIES, 0.017) | {
+    "Math": 0.167,
+    "Reasoning": 0.167,
+    "Code Generation": 0.083,
+    "Code Debug": 0.083,
+    "Others": 0.041,
+}
+
 TEACHER_SOURCE, T2I_SOURCE = "teacher_model", "t2i_distillation"

@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from beam_fmt import jsontext
-from beam_fmt.distill.documents import read_document, with_assignments
+from beam_fmt.distill.settings import read_settings, with_assignments
 from beam_fmt.distill.stage import Stage
 from beam_fmt.distill.stages import STAGES, find_stage
+from beam_fmt.distill.values import spelled
 from beam_fmt.options import choices
 from beam_fmt.storage import StorageOptions
 from pipelines import distilling
@@ -30,11 +30,12 @@ class _StageCommand(JobCommand):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         records = []
         for name, (field, kind) in self.stage.parameters.declared().items():
-            words, default = "|".join(choices(kind)), field.default
-            shown = jsontext.to_text(default).strip('"')
-            notes = [f"[{words}]"] * ("|" in words)
-            notes += [f"[default: {shown}]"] * (default not in (None, ()))
-            records.append((name, "  ".join([field.metadata["help"], *notes])))
+            text = field.metadata["help"]
+            if len(words := choices(kind)) > 1:
+                text += f"  [{'|'.join(words)}]"
+            if field.default not in (None, ()):
+                text += f"  [default: {spelled(field.default)}]"
+            records.append((name, text))
         with formatter.section("Parameters, for --set and --params"):
             formatter.write_dl(records)
         super().format_options(ctx, formatter)
@@ -65,13 +66,20 @@ def _command_for(stage: type[Stage[Any]]) -> click.Command:
         **options: Any,
     ) -> int:
         StorageOptions.pick(options).apply()
-        values = with_assignments(
-            read_document(params) if params else {}, assignments, stage.parameters
-        )
+        in_file = read_settings(params) if params else {}
+        values = with_assignments(in_file, assignments, stage.parameters)
+        if roots := options.pop("image_root", ()):
+            values["image_root"] = roots
         job = partial(distilling.distill, stage.name, inputs, out, values)
         return run_and_report(job, out, options)
 
     command.stage = stage
+    if "image_root" in stage.parameters.declared():
+        # Messages about missing images name this flag, as in the other commands.
+        same = "The same as --set image_root=FOLDER."
+        command.params += [
+            click.Option(["--image-root"], multiple=True, metavar="FOLDER", help=same)
+        ]
     command.params += parameters(distilling.STAGE_JOB_OPTIONS)
     return command
 

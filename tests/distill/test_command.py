@@ -1,10 +1,12 @@
 """Parameters, help, summaries, and stages that meet any row at all."""
 
+import csv
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from beam_fmt import jsontext
 from beam_fmt.distill.shapes import SHAPES, recognise
@@ -47,6 +49,9 @@ def test_help_and_docs_name_every_stage_parameter_and_shape(beam_fmt):
         ("build_preference_dataset", "Did you mean 'export-dpo'?"),
         ("quality-filter --set min_score.a=1", "Did you mean 'min_scores'?"),
         ("quality-filter --set keep_top_k=many", "keep_top_k cannot be 'many'"),
+        ("quality-filter --set keep_top_k=", "keep_top_k cannot be ''"),
+        ('quality-filter --set min_scores={"a":1,"a":2}', "'a' is given twice"),
+        ("build-sft --set system_prompt=\udcff", "bytes that are not UTF-8"),
         ("quality-filter --set keep_top_ratio=50", "keep_top_ratio cannot be 50"),
         ("quality-filter --set min_scores.a=high", "min_scores cannot be"),
         ("quality-filter --set min_scores.a=.nan", "min_scores cannot be"),
@@ -80,6 +85,44 @@ def test_set_adds_to_a_yaml_file_and_each_loss_has_its_reason(beam_fmt, jsonl, t
         3: "its mean score is not in the top 1",
         4: "there is no score under `helpfulness`",
     }
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_parameters_are_read_as_windows_saves_them(beam_fmt, jsonl, tmp_path, encoding):
+    (tmp_path / "p.json").write_text('{\r\n\t"system_prompt": "简\\ud83d\\ude00"\r\n}', encoding)
+    result = beam_fmt("distill", "build-sft", jsonl(SCORED), "--params", "p.json", "-o", "o")
+    assert result.rows()[0]["messages"][0]["content"] == "简😀"
+
+
+def test_the_flag_that_a_missing_image_suggests_exists(distill, tmp_path):
+    (tmp_path / "pictures").mkdir()
+    Image.new("RGB", (2, 2)).save(tmp_path / "pictures/a.png")
+    rows = [{"images": ["a.png"]}]
+    assert "--image-root" in distill("normalize-images", rows).stderr
+    (row,) = distill("normalize-images", rows, "--image-root", "pictures").rows()
+    assert row["images"][0].startswith("data:image/png")
+
+
+def test_the_summary_names_the_gates_that_min_scores_replaced(distill):
+    result = distill("pe-filter", [{"usability": 9}], "--set", "min_scores.usability=8")
+    assert "did not check intent_fidelity, text_rendering_completeness, detail" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("stage", "rows"),
+    [
+        ("build-sft", [{"id": None, "instruction": "Q", "response": "A", "images": []}]),
+        ("export-dpo", [{"instruction": "Q", "chosen": "a", "rejected": "b", "images": []}]),
+        ("build-t2i-sft", [{"prompt": "Q", "image_urls": urls} for urls in ([], ["a.png"])]),
+    ],
+)
+def test_blank_cells_of_a_csv_file_are_blank(beam_fmt, jsonl, stage, rows):
+    with open("in.csv", "w", newline="") as file:
+        csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
+    options = ["--set", "format=openai_messages"] if stage == "export-dpo" else []
+    from_csv = beam_fmt("distill", stage, "in.csv", "-o", "a", *options)
+    assert from_csv.status == 0
+    assert from_csv.rows() == beam_fmt("distill", stage, jsonl(rows), "-o", "b", *options).rows()
 
 
 def test_text_is_set_as_it_is_typed(distill):
@@ -129,6 +172,7 @@ def test_any_value_costs_at_most_its_own_row(step, data):
     for name in STAGES:
         rows, codes = step(name, [row])
         assert len(rows) + len(codes) == 1
+        assert "unforeseen-row" not in codes
         jsontext.encode(rows)
 
 

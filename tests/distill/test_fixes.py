@@ -7,7 +7,7 @@ import json
 import pytest
 from PIL import Image
 
-from beam_fmt.distill.texts import image_part
+from beam_fmt.distill.values import image_part
 
 TURN = {"instruction": "Q", "response": "A"}
 COT = {**TURN, "reasoning_verbosity": 2, "cognitive_difficulty": 1, "logical_correctness": True}
@@ -148,6 +148,21 @@ def test_what_is_no_number_passes_no_threshold(step, value, require_all):
         (0, "I get 0", True),
         (2.5, 2.5, True),
         (".", "$", False),
+        (r"90^\circ", r"\boxed{90^\circ}", True),
+        (r"90^\circ", r"\boxed{90}", True),
+        ("x = 5", r"\boxed{x=5}", True),
+        ("x = 5", r"\boxed{5}", True),
+        (r"2\pi", r"\boxed{2 \pi}", True),
+        (r"2\pi", r"So the length is $2\pi$.", True),
+        (r"2\pi", r"So the length is $12\pi$.", False),
+        (r"2\pi", r"Of $2\pi$, \boxed{2}", False),
+        (r"\sqrt{2}", r"\boxed{2}", False),
+        (r"\frac{\sqrt{3}}{2}", r"\boxed{\frac{\sqrt{3}}{2}}", True),
+        ("x^2 + 1", r"\boxed{x^2+1}", True),
+        ("x^2 + 1", r"\boxed{1}", False),
+        ("(1, 2)", r"\boxed{(1,2)}", True),
+        ("(1, 2)", r"\boxed{2}", False),
+        ("Since 3^2 is nine, we get 9", r"\boxed{9}", True),
     ],
 )
 def test_final_answers(step, answer, candidate, is_right):
@@ -258,3 +273,10 @@ def test_multimodal_rewrites_keep_other_keys_but_no_stray_copies(step, stage):
     (made,), _ = step(stage, [row])
     assert (made["images"], made["id"]) == ([URL], 1)
     assert made.keys().isdisjoint(("problem", "answer"))
+
+
+def test_a_word_does_not_mark_a_candidate_as_correct(step):
+    row = {"instruction": "Q", "candidates": ["a", "b"], "candidate_scores": [1, 0]}
+    rows = [{**row, "candidate_correctness": flags} for flags in (["false", "false"], [1, 0])]
+    pairs, codes = step("build-pairs", rows, require_chosen_correct=True)
+    assert ([pair["chosen"] for pair in pairs], codes) == (["a"], ["unusable-row"])

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -58,6 +59,19 @@ def test_errors_of_late_steps_name_the_line_of_the_first_input(beam_fmt, jsonl, 
         ("in.jsonl", 4),
     ]
     assert [row["metadata"]["request_id"] for row in result.rows()] == ["0", "2"]
+    assert [json.loads(row["raw"]) for row in result.errors] == [rows[1], rows[3]]
+    assert "`raw`" not in result.stderr
+
+
+def test_the_summary_says_when_raw_is_not_the_inputs_row(beam_fmt, jsonl, tmp_path):
+    jsonl([{"instruction": "Q", "response": "A"}, {"instruction": "  ", "response": "B"}])
+    (tmp_path / "r.yaml").write_text(
+        START + "steps: [build-sft: {dedup_key: response}, convert: {to: sharegpt}]"
+    )
+    result = beam_fmt("run", "r.yaml", "-o", "out")
+    (error,) = result.errors
+    assert (error["line"], list(json.loads(error["raw"]))) == (2, ["messages", "metadata"])
+    assert "From step 2 (convert) on, a rejected row's `raw` is what earlier" in result.stderr
 
 
 def test_paths_start_from_the_recipe_and_convert_takes_any_option(beam_fmt, jsonl, tmp_path):

@@ -3,7 +3,19 @@
 from typing import Any
 
 from beam_fmt.distill.stage import Stage
-from beam_fmt.distill.stages import agent, balance, cot_mix, filters, images, pairs, rewrites, sft
+from beam_fmt.distill.stages import (
+    agent,
+    balance,
+    cot_mix,
+    export,
+    extract,
+    filters,
+    images,
+    pairs,
+    rewrites,
+    score_cot,
+    sft,
+)
 from beam_fmt.problems import UsageError, nearest
 
 _STAGES: tuple[type[Stage[Any]], ...] = (
@@ -15,12 +27,12 @@ _STAGES: tuple[type[Stage[Any]], ...] = (
     agent.BuildAgentSft,
     sft.BuildPeSft,
     sft.BuildT2iSft,
-    pairs.ScoreCot,
+    score_cot.ScoreCot,
     pairs.BuildPairs,
-    pairs.ExportDpo,
+    export.ExportDpo,
     agent.BuildAgentDpo,
     filters.PeFilter,
-    rewrites.Extract,
+    extract.Extract,
     rewrites.Long2ShortStats,
     rewrites.Short2LongStats,
     images.NormalizeImages,

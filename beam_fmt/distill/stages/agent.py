@@ -1,29 +1,29 @@
 """From judged agent trajectories to training rows."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from beam_fmt import jsontext
 from beam_fmt.batch import Batch
 from beam_fmt.distill.faults import BestNotFound, NoPair, PartLeftOut, UnusableRow
 from beam_fmt.distill.kinds import MESSAGES, OBJECTS
+from beam_fmt.distill.replies import Lengths
 from beam_fmt.distill.shape import shown
-from beam_fmt.distill.stage import Stage
-from beam_fmt.distill.stages.pairs import Export, Pairing, list_under
-from beam_fmt.distill.texts import Lengths, as_content, flattened
+from beam_fmt.distill.stage import Builder, Stage
+from beam_fmt.distill.stages.export import Export, Exporter
+from beam_fmt.distill.stages.pairs import Pairing
+from beam_fmt.distill.values import as_content, flattened, wrong_kind
 from beam_fmt.distill.vocabulary import TEACHER_SOURCE
 from beam_fmt.jsontext import Row
 from beam_fmt.options import option
-from beam_fmt.tally import Tally
 
 _TASK_KEYS = ("task", "fuzzy_task", "restriction", "workflow")
 _READ = ("trajectories", "best_solution_id")
 
 
 def _rollouts(stage: Stage[Any], row: Row) -> list[Row]:
-    rollouts = list_under(stage, row, "trajectories")
+    rollouts = stage.needed_list(row, "trajectories")
     if not OBJECTS.holds(rollouts):
-        raise UnusableRow(f"`trajectories` must be {OBJECTS.words}, not {shown(rollouts)}")
+        raise wrong_kind("trajectories", OBJECTS.words, rollouts)
     return rollouts
 
 
@@ -34,7 +34,7 @@ def _named(rollouts: list[Row], solution_id: Any) -> Row | None:
 def _messages(rollout: Row) -> list[Row]:
     messages = rollout.get("trajectory") or []
     if not OBJECTS.holds(messages):
-        raise UnusableRow(f"a `trajectory` must be a list of messages, not {shown(messages)}")
+        raise wrong_kind("trajectory", "a list of messages", messages)
     return messages
 
 
@@ -44,7 +44,7 @@ class SftParameters(Lengths):
     )
 
 
-class BuildAgentSft(Stage[SftParameters]):
+class BuildAgentSft(Builder[SftParameters]):
     """Make a conversation of each task's best trajectory.
 
     The length limits apply to all of its messages together.
@@ -53,31 +53,29 @@ class BuildAgentSft(Stage[SftParameters]):
     name = "build-agent-sft"
     takes = ("agent-rubrics",)
     parameters = SftParameters
+    used = ("id", *_READ, *_TASK_KEYS)
 
-    def __call__(self, batch: Batch) -> Batch:
-        def build(row: Row) -> Row:
-            rollouts, best_id = _rollouts(self, row), row.get("best_solution_id")
-            if not best_id and self.given.use_rubrics:
-                raise self.lacks(row, "best_solution_id", advice=". Or set use_rubrics=false")
-            best = _named(rollouts, best_id) if best_id else None
-            rollout = best or rollouts[0]
-            listed = _messages(rollout)
-            messages = self._sound(listed)
-            if best_id and not best:
-                batch.warn(BestNotFound(f"{shown(best_id)} names no trajectory"))
-            if len(messages) < len(listed):
-                batch.warn(PartLeftOut("a message has no role or no content. Fill it in"))
-            metadata = {
-                "task_id": row.get("id"),
-                "solution_id": rollout.get("solution_id"),
-                "task_finished": rollout.get("task_finished"),
-                "source": TEACHER_SOURCE,
-                "model": "agent_distill",
-                **{key: row[key] for key in _TASK_KEYS if row.get(key)},
-            }
-            return {"messages": messages, "metadata": metadata}
-
-        return self.rebuild(batch, build, ("id", *_READ, *_TASK_KEYS))
+    def build(self, batch: Batch, row: Row) -> Row:
+        rollouts, best_id = _rollouts(self, row), row.get("best_solution_id")
+        if not best_id and self.given.use_rubrics:
+            raise self.lacks(row, "best_solution_id", advice=". Or set use_rubrics=false")
+        best = _named(rollouts, best_id) if best_id else None
+        rollout = best or rollouts[0]
+        listed = _messages(rollout)
+        messages = self._sound(listed)
+        if best_id and not best:
+            batch.warn(BestNotFound(f"{shown(best_id)} names no trajectory"))
+        if len(messages) < len(listed):
+            batch.warn(PartLeftOut("a message has no role or no content. Fill it in"))
+        metadata = {
+            "task_id": row.get("id"),
+            "solution_id": rollout.get("solution_id"),
+            "task_finished": rollout.get("task_finished"),
+            "source": TEACHER_SOURCE,
+            "model": "agent_distill",
+            **{key: row[key] for key in _TASK_KEYS if row.get(key)},
+        }
+        return {"messages": messages, "metadata": metadata}
 
     def _sound(self, listed: list[Row]) -> list[Row]:
         messages = [
@@ -100,7 +98,7 @@ class DpoParameters(Export, Pairing):
     pass
 
 
-class BuildAgentDpo(Stage[DpoParameters]):
+class BuildAgentDpo(Exporter[DpoParameters]):
     """Pair each task's best trajectory with the last of its others.
 
     Each side is a whole trajectory as JSON text, which `beam-fmt convert` reads as turns. The best
@@ -110,18 +108,11 @@ class BuildAgentDpo(Stage[DpoParameters]):
     name = "build-agent-dpo"
     takes = ("agent-rubrics",)
     parameters = DpoParameters
+    used = ("fuzzy_task", *_READ)
 
-    def __call__(self, batch: Batch) -> Batch:
-        built = self.rebuild(batch, self._pair, ("fuzzy_task", *_READ))
-        self.count(batch, "pairs", len(built.items))
-        return built
-
-    def _pair(self, row: Row) -> Row:
+    def build(self, batch: Batch, row: Row) -> Row:
         rollouts = _rollouts(self, row)
-        for key in ("best_solution_id", "fuzzy_task"):
-            if not row.get(key):
-                raise self.lacks(row, key)
-        best_id = row["best_solution_id"]
+        best_id, task = self.needed(row, "best_solution_id"), self.needed(row, "fuzzy_task")
         if not (best := _named(rollouts, best_id)):
             raise UnusableRow(f"`best_solution_id` {shown(best_id)} names no trajectory")
         if not (chosen := _messages(best)):
@@ -133,14 +124,5 @@ class BuildAgentDpo(Stage[DpoParameters]):
             raise NoPair("the best and the last trajectory are the same")
         if self.given.min_margin > 1:
             raise NoPair("the margin is 1, under min_margin")
-        return self.given.exported(
-            as_content(row["fuzzy_task"], "fuzzy_task"),
-            jsontext.to_text(chosen),
-            jsontext.to_text(rejected),
-            self.given.system_prompt,
-        )
-
-    def notes(self, tally: Tally) -> Iterable[str]:
-        yield from super().notes(tally)
-        if self.given.system_prompt:
-            yield from self.given.lost_system_notes(self.label, self.counted(tally, "pairs"))
+        prompt, sides = as_content(task, "fuzzy_task"), map(jsontext.to_text, (chosen, rejected))
+        return self.exported(batch, self.given.system_prompt, prompt, *sides)

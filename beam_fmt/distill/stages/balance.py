@@ -7,32 +7,19 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from beam_fmt import jsontext
 from beam_fmt.batch import Batch, Step
 from beam_fmt.distill.faults import OverQuota, UnlistedCategory, UnusableRow
 from beam_fmt.distill.ranking import Ranking
-from beam_fmt.distill.shape import shown
-from beam_fmt.distill.stage import Amount, Key, Stage, listed, many
+from beam_fmt.distill.stage import Amount, Key, Stage
+from beam_fmt.distill.values import spelled, wrong_kind
+from beam_fmt.distill.vocabulary import CATEGORY_WEIGHTS
 from beam_fmt.merge.hashing import mixed
 from beam_fmt.options import Options, option
 from beam_fmt.problems import Problem, UsageError
 from beam_fmt.selection import Entries, dropped, placed
 from beam_fmt.tally import Tally
+from beam_fmt.wording import listed, many
 
-_CATEGORIES = (
-    *("Math", "Code Generation", "Writing", "Computer Science", "Reasoning", "Complex Format"),
-    *("Code Debug", "Common-Sense", "Counterfactual", "Multilingual", "Roleplay", "Biology"),
-    *("Technology", "Ethics", "Sport", "Law", "Medicine", "Literature", "Entertainment", "Art"),
-    *("Music", "Toxicity", "Economy", "Physics", "History", "Chemistry", "Philosophy", "Health"),
-    *("Ecology", "Grammar", "Paraphrase", "Others"),
-)
-_USUAL_WEIGHTS = dict.fromkeys(_CATEGORIES, 0.017) | {
-    "Math": 0.167,
-    "Reasoning": 0.167,
-    "Code Generation": 0.083,
-    "Code Debug": 0.083,
-    "Others": 0.041,
-}
 _NOT_DRAWN, _UNLISTED, _BLANK = range(3)
 _FIRST_LISTED = 3
 """A row's group is why it has no place, or from this number on, its place in the distribution."""
@@ -126,9 +113,10 @@ class Balance(Stage[Parameters]):
     name = "balance"
     takes = ("categorized-instruction",)
     parameters = Parameters
+    changes_rows = False
 
     def prepare(self) -> None:
-        weights = self.given.target_distribution or _USUAL_WEIGHTS
+        weights = self.given.target_distribution or CATEGORY_WEIGHTS
         self.groups = {name: group for group, name in enumerate(weights, _FIRST_LISTED)}
         self.draw = _Draw(weights, self.given, self.label)
 
@@ -140,29 +128,29 @@ class Balance(Stage[Parameters]):
         return [self, self.draw]
 
     def __call__(self, batch: Batch) -> Batch:
-        key, known = self.given.category_key, self.groups
+        key = self.given.category_key
         names = [row.get(key) for row in batch.items]
         problems: dict[int, Problem] = {}
         for at in [at for at, name in enumerate(names) if type(name) is not str]:
-            row, name = batch.items[at], names[at]
-            names[at] = "" if name is None else jsontext.to_text(name)
-            if key not in row:
-                problems[at] = self.lacks(row, key)
-            elif isinstance(name, list | dict):
-                problems[at] = UnusableRow(f"`{key}` must be one name, not {shown(name)}")
-                names[at] = ""
-        self.remember(batch, "unlisted", set(names) - known.keys() - {""})
-        groups = [known.get(name, _UNLISTED if name else _BLANK) for name in names]
+            value, names[at] = names[at], ""
+            if key not in batch.items[at]:
+                problems[at] = self.lacks(batch.items[at], key)
+            elif isinstance(value, list | dict):
+                problems[at] = wrong_kind(key, "one name", value)
+            elif value is not None:
+                names[at] = spelled(value)
+        self.remember(batch, "unlisted", set(names) - self.groups.keys() - {""})
+        groups = [self.groups.get(name, _UNLISTED if name else _BLANK) for name in names]
         return self.draw.mark(batch, groups, 0.0).drop(problems)
 
     def notes(self, tally: Tally) -> Iterable[str]:
         before, after = (tally.counts.get(f"{self.label} {t}", {}) for t in ("before", "after"))
-        for verb, sign in (("shrank", -1), ("repeated rows to grow", 1)):
-            changes = {name: sign * (after[name] - rows) for name, rows in sorted(before.items())}
-            names = sorted((n for n in changes if changes[n] > 0), key=lambda n: -changes[n])
-            if names:
-                sizes = (f"{name} from {before[name]:,} to {after[name]:,}" for name in names)
-                yield f"{self.label} {verb} {listed(sizes)}."
+        by_change = sorted(before, key=lambda name: (-abs(after[name] - before[name]), name))
+        sizes = {name: f"{name} from {before[name]:,} to {after[name]:,}" for name in by_change}
+        if shrunk := listed(sizes[name] for name in sizes if after[name] < before[name]):
+            yield f"{self.label} shrank {shrunk}."
+        if grown := listed(sizes[name] for name in sizes if after[name] > before[name]):
+            yield f"{self.label} repeated rows to grow {grown}."
         rows, kept = self.counted(tally, "rows"), sum(after.values())
         if kept < rows and (absent := [name for name in self.groups if name not in before]):
             yield (

@@ -9,9 +9,8 @@ import numpy as np
 from beam_fmt.batch import Batch, Step
 from beam_fmt.distill.faults import BelowThreshold, OverQuota
 from beam_fmt.distill.ranking import Ranking
-from beam_fmt.distill.scores import column, not_a_number, where
+from beam_fmt.distill.scores import ScoredStage, Scores, below, column, not_numbers, where
 from beam_fmt.distill.stage import Count, Number
-from beam_fmt.distill.stages.filters import ScoredStage, below
 from beam_fmt.distill.vocabulary import COT_METRICS
 from beam_fmt.options import Options, option
 from beam_fmt.problems import Problem, UsageError
@@ -81,30 +80,32 @@ class CotMix(ScoredStage[Parameters]):
         return [self, self.closest]
 
     def __call__(self, batch: Batch) -> Batch:
-        rows, edges, least = batch.items, self.given.cd_bins, self.given.min_correctness
         scores = {metric: column(batch, metric) for metric in COT_METRICS}
+        bins = np.searchsorted(self.given.cd_bins[1:-1], scores[_DIFFICULTY], side="right")
+        distances = np.abs(scores[_VERBOSITY] - np.take(self.targets, bins))
+        distances[np.isnan(distances)] = np.inf
+        rows = [
+            {**row, "cd_bin": number, "rv_target": self.targets[number]}
+            for row, number in zip(batch.items, bins.tolist(), strict=True)
+        ]
+        marked = self.closest.mark(batch.with_items(rows), bins, distances)
+        return marked.drop(self._problems(batch, scores))
+
+    def _problems(self, batch: Batch, scores: dict[str, Scores]) -> dict[int, Problem]:
+        """A row's problem is the last of these that it has."""
+        edges, least = self.given.cd_bins, self.given.min_correctness
         difficulty, correctness = scores[_DIFFICULTY], np.trunc(scores[_CORRECTNESS])
-        # A row's problem is the last of these that it has.
         problems: dict[int, Problem] = {}
         for at in where(correctness < least):
-            problems[at] = below(_CORRECTNESS, correctness[at], least == 1 or least)
+            problems[at] = below(_CORRECTNESS, correctness[at], True if least == 1 else least)
         for at in where((difficulty < edges[0]) | (difficulty > edges[-1])):
             problems[at] = BelowThreshold(f"`{_DIFFICULTY}` is {difficulty[at]:g}, outside cd_bins")
         for metric in (_CORRECTNESS, _DIFFICULTY):
             for at in where(np.isnan(scores[metric])):
-                problems[at] = self.unscored(rows[at], [metric])
+                problems[at] = self.unscored(batch.items[at], [metric])
         for metric, values in scores.items():
-            for at in where(np.isinf(values)):
-                problems[at] = not_a_number(rows[at].get(metric), metric)
-
-        bins = np.searchsorted(edges[1:-1], difficulty, side="right")
-        distances = np.abs(scores[_VERBOSITY] - np.take(self.targets, bins))
-        marked = self.closest.mark(batch, bins, np.where(np.isnan(distances), np.inf, distances))
-        marked.items = [
-            {**row, "cd_bin": number, "rv_target": self.targets[number]}
-            for row, number in zip(rows, bins.tolist(), strict=True)
-        ]
-        return marked.drop(problems)
+            problems |= not_numbers(batch, metric, values)
+        return problems
 
     def notes(self, tally: Tally) -> Iterable[str]:
         if kept := tally.counts.get(self.closest.topic):

@@ -1,24 +1,23 @@
 """Keeping the rows that score well."""
 
-import difflib
-import functools
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import ClassVar, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import xxhash
 
 from beam_fmt.batch import Batch, Step
-from beam_fmt.distill.faults import BelowThreshold, NotScored, OverQuota
+from beam_fmt.distill.faults import OverQuota
 from beam_fmt.distill.ranking import Ranking
-from beam_fmt.distill.scores import Scores, column, not_a_number, where
-from beam_fmt.distill.stage import Count, Key, Number, P, Share, Stage
+from beam_fmt.distill.scores import ScoredStage, Scores, below, column, not_numbers, where
+from beam_fmt.distill.stage import Count, Key, Number, Share
 from beam_fmt.distill.vocabulary import METRICS, PE_FLAGS, PE_METRICS, PE_SCORES
 from beam_fmt.jsontext import Row
 from beam_fmt.options import Options, option
 from beam_fmt.problems import Problem, UsageError
 from beam_fmt.tally import Tally
+from beam_fmt.wording import listed
 
 _PE_GATES = {
     **dict.fromkeys(("intent_fidelity", "text_rendering_completeness", "usability"), 7),
@@ -26,33 +25,6 @@ _PE_GATES = {
     **dict.fromkeys(("compositional_coverage", "scene_alignment"), 5),
     **dict.fromkeys(PE_FLAGS, True),
 }
-
-
-class ScoredStage(Stage[P]):
-    """Selects by a judge's scores."""
-
-    judged_by: ClassVar[Iterable[str]]
-    """A row with none of these, nor any score that is asked for, has never met the judge."""
-
-    def unscored(self, row: Row, missing: Sequence[str], asked: Iterable[str] = ()) -> Problem:
-        reason = _no_score(tuple(missing), tuple(row))
-        if row.keys().isdisjoint(self.judged_by) and row.keys().isdisjoint((*missing, *asked)):
-            return self.wrong_shape(row, reason)
-        return NotScored(reason)
-
-
-@functools.lru_cache(256)
-def _no_score(missing: tuple[str, ...], keys: tuple[str, ...]) -> str:
-    close = [] if missing[0] in METRICS else difflib.get_close_matches(missing[0], keys, 1, 0.8)
-    hint = f". Did you mean `{close[0]}`?" if close and missing[0] not in keys else ""
-    return f"there is no score under {' or '.join(f'`{key}`' for key in missing)}{hint}"
-
-
-@functools.lru_cache(1024)
-def below(metric: str, score: float, least: float | bool) -> BelowThreshold:
-    if least is True and not score:
-        return BelowThreshold(f"`{metric}` is false")
-    return BelowThreshold(f"`{metric}` is {score:.15g}, under {least:.15g}")
 
 
 class Thresholds(Options):
@@ -74,7 +46,7 @@ class Thresholds(Options):
         return self.keep_top_k is not None or self.keep_top_ratio is not None
 
 
-class Top(Ranking):
+class _Top(Ranking):
     def __init__(self, given: Thresholds, *, per_scene: bool) -> None:
         self.most, self.share = given.keep_top_k, given.keep_top_ratio or 0.0
         self.per_scene, self.reorders = per_scene, not per_scene
@@ -89,18 +61,18 @@ class Top(Ranking):
 
     def problem(self, reason: int) -> Problem:
         top = f"{self.share * 100:g}%" if self.most is None else f"{self.most:,}"
-        return OverQuota(
-            f"its mean score is not in the top {top}{' of its scene' * self.per_scene}"
-        )
+        among = " of its scene" if self.per_scene else ""
+        return OverQuota(f"its mean score is not in the top {top}{among}")
 
 
 T = TypeVar("T", bound=Thresholds)
 
 
 class _Filter(ScoredStage[T]):
+    changes_rows = False
     gates: Mapping[str, float | bool]
     averaged: Sequence[str]
-    top: Top
+    top: _Top
 
     def steps(self) -> list[Step]:
         return [self, self.top] if self.given.ranks else [self]
@@ -123,27 +95,27 @@ class _Filter(ScoredStage[T]):
         return list(dict.fromkeys([*self.gates, *(self.averaged if self.given.ranks else ())]))
 
     def _gate(self, batch: Batch, scores: Mapping[str, Scores]) -> dict[int, Problem]:
-        """For each row that fails, its first fault or else its first shortfall."""
+        """For each row that fails, a score that is no number or else its first shortfall."""
         problems: dict[int, Problem] = {}
-        rows, is_open = batch.items, np.ones(len(batch.items), bool)
         for metric in self.gates:
-            for at in where(np.isinf(scores[metric]) & is_open):
-                problems[at], is_open[at] = not_a_number(rows[at].get(metric), metric), False
+            problems = not_numbers(batch, metric, scores[metric]) | problems
         for metric, least in self.gates.items():
             values = scores[metric]
-            is_low = (values < least) & is_open
-            for at, value in zip(where(is_low), values[is_low].tolist(), strict=True):
-                problems[at] = below(metric, value, least)
-            is_open &= ~is_low
-            for at in where(np.isnan(values) & is_open) if self.given.require_all_metrics else ():
-                problems[at], is_open[at] = self.unscored(rows[at], [metric], self.gates), False
+            fails = ~(values >= least) if self.given.require_all_metrics else values < least
+            for at, value in zip(where(fails), values[fails].tolist(), strict=True):
+                if at not in problems:
+                    problems[at] = (
+                        self.unscored(batch.items[at], [metric], self.gates)
+                        if math.isnan(value)
+                        else below(metric, value, least)
+                    )
         return problems
 
     def notes(self, tally: Tally) -> Iterable[str]:
         if not self._metrics():
             yield f"{self.label} had nothing to filter by. Set min_scores or keep_top_ratio."
         elif unseen := [metric for metric in self._metrics() if not self.counted(tally, metric)]:
-            yield f"No row reached {self.label} with a score for {', '.join(unseen)}."
+            yield f"No row reached {self.label} with a score for {listed(unseen)}."
 
 
 def _means(columns: list[Scores]) -> Scores:
@@ -186,7 +158,7 @@ class QualityFilter(_Filter[QualityFilterParameters]):
 
     def prepare(self) -> None:
         self.gates, self.averaged = self.given.min_scores or {}, self.given.metrics
-        self.top = Top(self.given, per_scene=False)
+        self.top = _Top(self.given, per_scene=False)
 
 
 class PeFilterParameters(Thresholds):
@@ -212,4 +184,12 @@ class PeFilter(_Filter[PeFilterParameters]):
         given = self.given
         self.gates = _PE_GATES if given.min_scores is None else given.min_scores
         self.averaged = PE_SCORES
-        self.top = Top(given, per_scene=given.per_scene)
+        self.top = _Top(given, per_scene=given.per_scene)
+
+    def notes(self, tally: Tally) -> Iterable[str]:
+        yield from super().notes(tally)
+        if unchecked := [gate for gate in _PE_GATES if gate not in self.gates]:
+            yield (
+                f"{self.label} did not check {listed(unchecked)}: min_scores replaces all nine"
+                " gates. Name there each one that you want."
+            )

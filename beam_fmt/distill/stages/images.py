@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from beam_fmt.batch import Batch
 from beam_fmt.distill.stage import Key, Stage
-from beam_fmt.distill.texts import as_references
+from beam_fmt.distill.values import as_references
 from beam_fmt.images.local import inline_file
 from beam_fmt.jsontext import Row
 from beam_fmt.options import Options, option
@@ -31,6 +31,8 @@ G = TypeVar("G", bound=Inlining)
 
 
 class ImageStage(Stage[G]):
+    """Reads the image files that its rows name."""
+
     def prepare(self) -> None:
         roots = [
             root if is_remote(root) else os.path.abspath(root) for root in self.given.image_root

@@ -1,48 +1,24 @@
-"""Prompts and replies, which may be text, a number or a list of parts."""
+"""A row's values as the stages need them. A prompt may be text, a number or a list of parts."""
 
 from typing import Any
 
 from beam_fmt import jsontext
 from beam_fmt.distill.cells import typed_list
-from beam_fmt.distill.faults import OutsideLength, UnusableRow
+from beam_fmt.distill.faults import UnusableRow
 from beam_fmt.distill.kinds import PARTS, is_number, is_text
 from beam_fmt.distill.shape import shown
-from beam_fmt.distill.stage import Count
 from beam_fmt.jsontext import Row
-from beam_fmt.options import Options, option
-from beam_fmt.problems import UsageError
 
 Content = str | list[Row]
 
 
-class Lengths(Options):
-    min_length: Count = option(default=0, help="Leave out a shorter reply, in characters.")
-    max_length: Count | None = option(default=None, help="Leave out a longer reply.")
-
-    def __post_init__(self) -> None:
-        if self.max_length is not None and self.max_length < self.min_length:
-            raise UsageError("max_length is under min_length. Raise one or lower the other.")
-
-    def check_length(self, length: int, what: str) -> None:
-        if length < self.min_length:
-            raise OutsideLength(f"{what} has {length} characters; min_length is {self.min_length}")
-        if self.max_length is not None and length > self.max_length:
-            raise OutsideLength(f"{what} has {length} characters; max_length is {self.max_length}")
+def wrong_kind(key: str, kind: str, value: Any) -> UnusableRow:
+    return UnusableRow(f"`{key}` must be {kind}, not {shown(value)}")
 
 
-class Replies(Lengths):
-    system_prompt: str | None = option(default=None, help="For the rows that have none.")
-    skip_empty: bool = option(default=True, help="Reject a reply that is only white space.")
-
-    def reply(self, value: Any, key: str) -> str:
-        """A reply as text, if it is within the limits."""
-        text = value if type(value) is str else as_text(value, key)
-        length = len(text.strip())
-        if not length and self.skip_empty:
-            raise UnusableRow(f"`{key}` is only white space")
-        if self.min_length or self.max_length is not None:
-            self.check_length(length, f"`{key}`")
-        return text
+def spelled(value: Any) -> str:
+    """Text as it is, and anything else as JSON."""
+    return value if type(value) is str else jsontext.to_text(value)
 
 
 def as_content(value: Any, key: str) -> Content:
@@ -52,7 +28,7 @@ def as_content(value: Any, key: str) -> Content:
         return content
     if is_number(value):
         return jsontext.to_text(value)
-    raise UnusableRow(f"`{key}` must be text or {PARTS.words}, not {shown(value)}")
+    raise wrong_kind(key, f"text or {PARTS.words}", value)
 
 
 def as_text(value: Any, key: str) -> str:
@@ -84,12 +60,16 @@ def with_input(prompt: Content, addition: Any) -> Content:
     return f"{prompt}\n{text}" if isinstance(prompt, str) else prompt + as_parts(text)
 
 
+def with_images(prompt: Content, urls: list[str]) -> Content:
+    return [*map(image_part, urls), *as_parts(prompt)] if urls else prompt
+
+
 def as_references(value: Any, key: str) -> list[str]:
     """One reference counts as a list of one."""
     value = typed_list(value)
     references = value if type(value) is list else [value]
     if not all(map(is_text, references)):
-        raise UnusableRow(f"`{key}` must be a list of paths or URLs, not {shown(value)}")
+        raise wrong_kind(key, "a list of paths or URLs", value)
     return references
 
 

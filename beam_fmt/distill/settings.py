@@ -1,32 +1,54 @@
-"""Settings as users write them: a JSON or YAML file, and KEY=VALUE words."""
+"""Settings as users write them: JSON or YAML files, text files, and KEY=VALUE words."""
 
 import contextlib
+import json
 import typing
+from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
-
-import msgspec
 
 from beam_fmt.options import Options, field_key, parse_pairs, split_commas
 from beam_fmt.problems import UsageError
 from beam_fmt.storage import store_for
 
 
-def read_document(path: str) -> dict[str, Any]:
+def _read(path: str) -> bytes:
     try:
-        data = store_for(path).read(path)
+        return store_for(path).read(path)
     except OSError as error:
         raise UsageError(f"{path} cannot be read ({error.strerror}). Check the path.") from None
-    document = _parse(data, path)
-    if not isinstance(document, dict | None):
+
+
+def read_text(path: str) -> str:
+    try:
+        return _read(path).decode("utf-8-sig").replace("\r\n", "\n").strip()
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_settings(path: str) -> dict[str, Any]:
+    settings = _parse(_read(path), path)
+    if not isinstance(settings, dict | None):
         raise UsageError(f"{path} must hold names with values. Write a line such as `name: value`.")
-    return document or {}
+    return settings or {}
 
 
 def _parse(text: bytes | str, source: str) -> Any:
     # YAML cannot read all JSON: not a tab as indent, nor an emoji as two escapes.
     with contextlib.suppress(ValueError, RecursionError):
-        return msgspec.json.decode(text)
+        return json.loads(text, object_pairs_hook=partial(_without_repeats, source))
+    return _parse_yaml(text, source)
+
+
+def _without_repeats(source: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for name, times in Counter(name for name, _ in pairs).items():
+        if times > 1:
+            raise UsageError(f"{source}: {name!r} is given twice. Correct the JSON.")
+    return dict(pairs)
+
+
+def _parse_yaml(text: bytes | str, source: str) -> Any:
     import yaml
 
     class Loader(yaml.SafeLoader):
@@ -64,19 +86,18 @@ def with_assignments(
         if name not in kinds:
             changed[path] = text
         elif dot:
-            so_far = changed.get(name)
-            changed[name] = {
-                **(so_far if type(so_far) is dict else {}),
-                inner: _parse(text, source),
-            }
-        elif text != "null" and _is_text(kinds[name]):
-            changed[name] = text
-        elif typing.get_origin(kinds[name]) is tuple and not text.startswith(("[", "null")):
-            changed[name] = split_commas([text])
+            table = so_far if type(so_far := changed.get(name)) is dict else {}
+            changed[name] = {**table, inner: _parse(text, source)}
         else:
-            changed[name] = _parse(text, source)
+            changed[name] = _value(text, kinds[name], source)
     return changed
 
 
-def _is_text(kind: Any) -> bool:
-    return kind is str or (typing.get_origin(kind) is not tuple and str in typing.get_args(kind))
+def _value(text: str, kind: Any, source: str) -> Any:
+    if text == "null":
+        return None
+    if typing.get_origin(kind) is tuple:
+        return _parse(text, source) if text.startswith("[") else split_commas([text])
+    is_text = str in (kind, *typing.get_args(kind))
+    # YAML reads nothing as null, so an unset shell variable would silently bring back the default.
+    return text if is_text or not text else _parse(text, source)
