@@ -6,13 +6,42 @@ from collections.abc import Iterable
 _LONGEST_NAME = 80
 # Control characters, the marks that reverse the direction of what follows, and lone surrogates.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-# A URL, perhaps as JSON spells it: its user and password, its host and path, and its query.
-_URL = re.compile(r"""(:(?:\\?/){2})([^\s"/]*@)?([^\s"?]*+)(\?[^\s"]+)?""")
+
+
+def _url_pattern(end: str) -> re.Pattern[str]:
+    """A URL, perhaps as JSON spells it, that stops at any of the characters in `end`."""
+    return re.compile(
+        rf"""
+        (?<!file) (?P<start> :(?:\\?/){{2}} | \A// )
+        (?P<login>
+            # What follows a colon and is no port is a password. It may be cut off.
+            [^{end}/@:\[]* : (?! \d*(?:[{end}/\\?\#]|\Z) )
+            (?: [^{end}]*@ | [^{end}]*(?:…|\Z) )
+            | [^{end}/]* @
+        )?
+        (?P<place> [^{end}?\#;]*+ )
+        (?: (?P<mark> [?\#;] ) (?!…) [^{end}]+ )?
+        """,
+        re.VERBOSE,
+    )
+
+
+_URL_IN_TEXT, _WHOLE_URL = _url_pattern(r'\s"'), _url_pattern(r"\0")
 
 
 def masked(text: str) -> str:
-    """Without what may grant access in a URL, since reports get passed around."""
-    return _URL.sub(lambda url: f"{url[1]}{'…@' * bool(url[2])}{url[3]}{'?…' * bool(url[4])}", text)
+    """Without what may grant access in its URLs, since reports get passed around."""
+    return _URL_IN_TEXT.sub(_without_secrets, text)
+
+
+def masked_reference(reference: str) -> str:
+    """The same for one path or URL, which a space or a quote does not end."""
+    return _WHOLE_URL.sub(_without_secrets, reference)
+
+
+def _without_secrets(url: re.Match[str]) -> str:
+    login, rest = "…@" if url["login"] else "", f"{url['mark']}…" if url["mark"] else ""
+    return f"{url['start']}{login}{url['place']}{rest}"
 
 
 def inert(text: object, keep: str = "") -> str:

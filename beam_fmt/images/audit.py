@@ -15,6 +15,7 @@ from beam_fmt.images.references import Kind, each_reference, kind_of, shown
 from beam_fmt.record import Media, Record
 from beam_fmt.storage import is_remote
 from beam_fmt.tally import Tally
+from beam_fmt.wording import many
 from beam_fmt.work.destination import Destination
 
 _NAMES: dict[Kind, str] = {
@@ -40,11 +41,8 @@ class Audit(Step):
     """Opens nothing. For `convert`, a kind of reference that will not do is only a warning."""
 
     def __init__(self, mode: str, context: Context, *, embeds: bool = False) -> None:
-        self.target, self.rejects, self.embeds = (
-            context.target.name,
-            not context.writes_data,
-            embeds,
-        )
+        self.target, self.embeds = context.target.name, embeds
+        self.rejects = not context.writes_data
         self.start: str | None = None
         """The folder from which relative paths should resolve, if they may not."""
         if mode in ("keep", "check") and context.writes_data and context.output:
@@ -87,16 +85,12 @@ class Audit(Step):
 
     def notes(self, tally: Tally) -> Iterable[str]:
         for objection, rows in sorted(tally.counts.get("unusable-references", {}).items()):
-            yield f"In {_rows(rows)}: {objection}."
+            yield f"In {many(rows)}: {objection}."
         if rows := tally.counts.get("relative-paths", {}).get("rows", 0):
             yield (
-                f"The relative media paths of {_rows(rows)} do not resolve from {self.start}."
+                f"The relative media paths of {many(rows)} do not resolve from {self.start}."
                 " Use --images absolute, or --images copy for an output that can be moved."
             )
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
 
 
 def _opens(target: Format, kind: Kind) -> bool:

@@ -131,3 +131,14 @@ class UnusableReference(Problem):
 
     Fix: use the `--images` mode that the message names.
     """
+
+
+def what_else(start: bytes) -> str | None:
+    """What a file with this start is, if it is one that often stands where media should."""
+    if not start:
+        return "it is empty"
+    if start.startswith(b"version https://git-lfs"):
+        return "it is a Git LFS pointer; run `git lfs pull`"
+    text = start.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    is_page = text.startswith((b"<!doctype html", b"<html", b"<head", b"<body"))
+    return "it is a web page" if is_page else None

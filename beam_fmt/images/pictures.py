@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from PIL import Image, ImageFile, ImageOps, ImageSequence, UnidentifiedImageError
 
-from beam_fmt.images.faults import DamagedImage, ImageTooLarge, NotAnImage
+from beam_fmt.images.faults import DamagedImage, ImageTooLarge, NotAnImage, what_else
 from beam_fmt.images.limits import MOST_PIXELS
 from beam_fmt.problems import Problem
 
@@ -43,6 +43,7 @@ class Picture:
     side: int
     """The longer one."""
     frames: int = 1
+    lost_frames: int = 0
 
     @property
     def mime(self) -> str:
@@ -81,11 +82,11 @@ def examine(file: IO[bytes], most_pixels: int = MOST_PIXELS) -> Picture:
 
 
 def refit(
-    file: IO[bytes], was: Picture, side: int | None, types: Set[str] | None, modes: Set[str] | None
+    file: IO[bytes], was: Picture, side: int, types: Set[str] | None, modes: Set[str] | None
 ) -> tuple[IO[bytes], Picture]:
     """Its first frame, upright, within `side`, and of one of `types` and `modes`."""
     kind = was.type if was.type in {"JPEG", "WEBP"} & set(types or _TYPES) else "PNG"
-    side = min(side or was.side, was.side)
+    side = min(side, was.side)
     with _opened(file) as opened:
         opened.draft(None, (2 * side, 2 * side))
         ImageOps.exif_transpose(opened, in_place=True)
@@ -98,7 +99,7 @@ def refit(
         settings: dict[str, Any] = {"icc_profile": profile} if profile else {}
         result = io.BytesIO()
         image.save(result, kind, quality=_QUALITY, **settings)
-        return result, Picture(kind, image.mode, max(image.size))
+        return result, Picture(kind, image.mode, max(image.size), lost_frames=was.frames - 1)
 
 
 def _in_plain_mode(image: Image.Image, modes: Set[str] | None) -> Image.Image:
@@ -130,18 +131,6 @@ def _opened(file: IO[bytes]) -> Iterator[ImageFile.ImageFile]:
         raise ImageTooLarge("it has more pixels than Pillow opens") from None
     except Exception as error:  # Decoders raise all sorts on damaged bytes.
         raise DamagedImage(f"it cannot be decoded ({error})") from None
-
-
-def is_web_page(start: bytes) -> bool:
-    text = start.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
-    return text.startswith((b"<!doctype html", b"<html", b"<head", b"<body"))
-
-
-def what_else(start: bytes) -> str | None:
-    """What often stands where a media file should."""
-    if start.startswith(b"version https://git-lfs"):
-        return "it is a Git LFS pointer; run `git lfs pull`"
-    return "it is a web page" if is_web_page(start) else None if start else "it is empty"
 
 
 def _unidentified(start: bytes) -> Problem:

@@ -27,7 +27,11 @@ class Place(NamedTuple):
         return os.path.basename(self.path if _BLOB.search(self.real) else self.real)
 
 
-def bucket_of(path: str) -> str:
+def absolute(folder: str) -> str:
+    return folder.rstrip("/") if is_remote(folder) else os.path.abspath(folder)
+
+
+def _bucket_of(path: str) -> str:
     return "/".join(path.split("/", 3)[:3])
 
 
@@ -39,11 +43,9 @@ class Places:
 
         Files are read under those (or under `allowed`, if given), and in the buckets of `inputs`.
         """
-        self._folders = list(
-            dict.fromkeys(f.rstrip("/") if is_remote(f) else os.path.abspath(f) for f in folders)
-        )
+        self._folders = list(dict.fromkeys(map(absolute, folders)))
         allowed = allowed or self._folders
-        self._buckets = {bucket_of(path) for path in (*allowed, *inputs) if is_remote(path)}
+        self._buckets = {_bucket_of(path) for path in (*allowed, *inputs) if is_remote(path)}
         real = [os.path.realpath(folder) for folder in allowed if not is_remote(folder)]
         # The files of a Hugging Face snapshot are links into its repository's blobs.
         real += [f"{found[1]}/blobs" for found in map(_SNAPSHOT.fullmatch, real) if found]
@@ -104,7 +106,7 @@ class Places:
         if not is_remote(path):
             real = self._real(path.replace("\0", ""))
             return real if f"{real}/".startswith(self._allowed) else None
-        bucket = bucket_of(path)
+        bucket = _bucket_of(path)
         key = path[len(bucket) + 1 :]
         # Some servers resolve dots, which would lead into another bucket.
         if not {".", ".."}.isdisjoint(key.split("/")):

@@ -14,6 +14,7 @@ from beam_fmt.images.faults import ImageTooLarge, InvalidBase64, MissingFile, Un
 from beam_fmt.problems import Problem, excerpt
 from beam_fmt.record import Media
 from beam_fmt.storage import InputChanged
+from beam_fmt.wording import masked_reference
 
 Kind = ReferenceKind | Literal["base64", "other"]
 
@@ -39,14 +40,9 @@ def kind_of(reference: str) -> Kind:
 
 def shown(reference: str) -> str:
     """For a message: without the password or the signed query that a URL may hold."""
-    kind = kind_of(reference)
-    if kind in ("data", "base64"):
+    if kind_of(reference) in ("data", "base64"):
         return excerpt(reference, 40)
-    if "//" in reference and kind != "file":
-        start, _, rest = reference.partition("//")
-        rest = re.sub(r"\A[^/]*@|\A[^/@]*:(?!\d*(?:[/?#]|\Z)).*@", "", rest, flags=re.DOTALL)
-        reference = start + "//" + re.sub(r"([?#;]).*", r"\1…", rest, flags=re.DOTALL)
-    return excerpt(reference, 300)
+    return excerpt(masked_reference(reference), 300)
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ import dataclasses
 import os
 import uuid
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -17,7 +17,10 @@ from beam_fmt.images.cache import Recent
 from beam_fmt.images.faults import FramesDropped, ImageTooLarge
 from beam_fmt.images.homes import Homes
 from beam_fmt.images.limits import MOST_INLINED_ROW_BYTES
-from beam_fmt.images.loader import Found, Loader, Wanted
+from beam_fmt.images.loader import Found, Loader
+from beam_fmt.images.opening import Wanted
+from beam_fmt.images.options import ImageOptions
+from beam_fmt.images.places import absolute
 from beam_fmt.images.references import each_reference, encode_data, kind_of, shown
 from beam_fmt.outline import surveyed, with_each_turn
 from beam_fmt.problems import Problem
@@ -25,9 +28,6 @@ from beam_fmt.record import ASSISTANT, USER, Media, Record, Turn
 from beam_fmt.storage import is_remote, store_for
 from beam_fmt.tally import Tally
 from beam_fmt.work.destination import Destination
-
-if TYPE_CHECKING:
-    from beam_fmt.images.options import ImageOptions
 
 _INLINED_AT_ONCE = 8 * 2**20
 
@@ -43,15 +43,14 @@ class Resolve(Step):
 
     weight = 64
 
-    def __init__(self, options: "ImageOptions", context: Context, folder: str = "") -> None:
+    def __init__(self, options: ImageOptions, context: Context, folder: str = "") -> None:
         """Copies go straight to `folder`, where there is no job to commit them."""
         self.options, self.mode, self.target = options, options.images, context.target.name
         self.inputs, self.writes = context.inputs, context.writes_data
-        self.folder = (
-            folder.rstrip("/") if is_remote(folder) else folder and os.path.abspath(folder)
-        )
+        self.folder = folder and absolute(folder)
         self.prefix = f"{self.folder}/" if folder else _prefix(context)
         self.embeds_images = self.mode == "inline" and _embeds(context)
+        self._inlines = self.mode == "inline" and self.writes
         self.start = os.getcwd()
         self.run = uuid.uuid4().hex
 
@@ -60,7 +59,7 @@ class Resolve(Step):
 
     def stream(self, batch: Batch) -> Iterator[Batch]:
         """All of the batch is fetched at once, but only a few MB are inlined at a time."""
-        if self.mode == "inline" and self.writes and has_media(batch):
+        if self._inlines and has_media(batch):
             yield from map(self._rewritten, _in_parts(self._checked(batch)))
         else:
             yield self(batch)
@@ -145,11 +144,7 @@ class Resolve(Step):
         return found.path or given
 
     def notes(self, tally: Tally) -> Iterable[str]:
-        if (
-            self.mode == "inline"
-            and self.writes
-            and tally.counts.get("media", {}).keys() - {"image"}
-        ):
+        if self._inlines and tally.counts.get("media", {}).keys() - {"image"}:
             yield f"Videos and sounds are not inlined. They were copied to {self.prefix}."
 
 

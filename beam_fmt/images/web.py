@@ -17,6 +17,7 @@ from urllib3.util import Timeout, Url, parse_url
 from beam_fmt.images.addresses import guarded_pool
 from beam_fmt.images.faults import FetchFailed, InvalidReference, TooManyRedirects, UrlNotFound
 from beam_fmt.images.limits import MOST_REDIRECTS
+from beam_fmt.images.options import ImageOptions
 from beam_fmt.images.references import check_size
 from beam_fmt.version import VERSION
 
@@ -51,8 +52,9 @@ class _Host:
 class Web:
     """Shared by the threads of a process."""
 
-    def __init__(self, *, per_host: int, timeout: float, allow_private: bool) -> None:
-        self._per_host, self._timeout, self._allow_private = per_host, timeout, allow_private
+    def __init__(self, options: ImageOptions) -> None:
+        self._per_host, self._timeout = options.fetches_per_host, options.fetch_timeout
+        self._allow_private = options.allow_private_hosts
         # A host lives, with its connections, while it is in use or among the latest.
         self._hosts: weakref.WeakValueDictionary[Url, _Host] = weakref.WeakValueDictionary()
         self._latest: deque[_Host] = deque(maxlen=_HOSTS_KEPT_OPEN)

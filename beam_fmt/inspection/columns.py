@@ -4,8 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from beam_fmt.jsontext import Row, SpelledFloat
-from beam_fmt.report.transcript import as_text
-from beam_fmt.report.words import clipped
+from beam_fmt.report.transcript import as_text, quoted
 
 _MOST_COLUMNS = 200
 _LONGEST_EXAMPLE = 100
@@ -33,7 +32,7 @@ class Columns:
                 self._rows[name] += weight
                 self._types[name].add(type(value))
                 if name not in self._examples and value not in (None, "", [], {}):
-                    self._examples[name] = clipped(as_text(value), _LONGEST_EXAMPLE)
+                    self._examples[name] = quoted(as_text(value), _LONGEST_EXAMPLE)
 
     def described(self) -> list[dict[str, Any]]:
         """The commonest first, and otherwise in the order of the rows."""

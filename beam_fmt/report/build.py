@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from beam_fmt.formats import find_target
-from beam_fmt.report.card import card_files, loader_notes
+from beam_fmt.report.card import card_files
 from beam_fmt.report.collect import CHARACTERS, UNMEASURED
 from beam_fmt.report.examples import Examples
 from beam_fmt.report.lengths import character_lengths, token_lengths
+from beam_fmt.report.loader_notes import loader_notes
 from beam_fmt.report.page import render_page
-from beam_fmt.report.words import many
 from beam_fmt.tokens.counting import TOKENS
 from beam_fmt.version import VERSION
+from beam_fmt.wording import many
 from beam_fmt.work.assembly import Findings, Staged
 from beam_fmt.work.drops import FOLDERS, printable
 from beam_fmt.work.job import Job
@@ -86,7 +87,7 @@ def _notes(
     if tokens and tokens["over_context"]:
         yield (
             f"The model takes {tokens['context']:,} tokens, too few for"
-            f" {many(tokens['over_context'], 'row')}. Filter with --max-tokens {tokens['context']}."
+            f" {many(tokens['over_context'])}. Filter with --max-tokens {tokens['context']}."
         )
     if shards:
         yield from loader_notes(job, findings)

@@ -10,11 +10,8 @@ import xxhash
 from beam_fmt.containers import Schema
 from beam_fmt.report.card_schema import declared_schema, entry_needs_card, json_fields
 from beam_fmt.report.llama_factory import dataset_info
-from beam_fmt.report.loader_notes import loader_notes
 from beam_fmt.work.assembly import Findings
 from beam_fmt.work.job import Job
-
-__all__ = ["card_files", "loader_notes"]
 
 
 def card_files(job: Job, findings: Findings, report: dict[str, Any]) -> dict[str, bytes]:

@@ -3,8 +3,8 @@
 import contextlib
 import difflib
 import re
-from collections.abc import Iterator
-from itertools import zip_longest
+from collections import defaultdict
+from operator import itemgetter
 from typing import Any
 
 from beam_fmt import jsontext
@@ -13,8 +13,8 @@ from beam_fmt.problems import Problem
 from beam_fmt.report.collect import CONVERSATION
 from beam_fmt.report.stored import first_rows, rows_at
 from beam_fmt.report.thumbnails import thumbnail
-from beam_fmt.report.transcript import Transcript, fields, transcript
-from beam_fmt.report.words import masked
+from beam_fmt.report.transcript import Transcript, fields, in_turns, transcript
+from beam_fmt.wording import masked
 from beam_fmt.work.assembly import Findings
 from beam_fmt.work.drops import FOLDERS, printable
 from beam_fmt.work.job import Job
@@ -52,10 +52,7 @@ class Examples:
     def selected_out(self) -> dict[tuple[str, str], list[list[Transcript | None]]]:
         """By outcome and code, for each example: the row, then the row that it matched, if any."""
         wanted = {
-            (outcome, code): [
-                [] if raw or f"row:{code}" in self._samples else [position, *([of] * (of >= 0))]
-                for position, (_, raw, of, _) in self._samples.get(f"{outcome}:{code}", ())
-            ]
+            (outcome, code): self._to_look_up(outcome, code)
             for outcome in FOLDERS
             for code in self._findings.ledger.tally.counts.get(outcome, ())
         }
@@ -65,27 +62,25 @@ class Examples:
             for key, examples in wanted.items()
         }
 
-    def conversations(self) -> list[Transcript]:
-        """One of each kind of row, before a second of any."""
-        by_kind: dict[str, list[tuple[int, Transcript]]] = {}
-        for rank in zip_longest(*self._sampled_by_kind_and_format()):
-            for kind, sample in filter(None, rank):
-                by_kind.setdefault(kind, []).append(sample)
-        mixed = [sample for rank in zip_longest(*by_kind.values()) for sample in rank if sample]
-        chosen = sorted(mixed[:_MOST_SAMPLES], key=lambda sample: sample[0])
-        return [shown | self._at(position) for position, shown in chosen]
+    def _to_look_up(self, outcome: str, code: str) -> list[list[int]]:
+        """For each example, its position and its match's. Neither if its text came with it."""
+        is_at_hand = f"row:{code}" in self._samples
+        return [
+            [] if raw or is_at_hand else [position] if of < 0 else [position, of]
+            for position, (_, raw, of, _) in self._samples.get(f"{outcome}:{code}", ())
+        ]
 
-    def _sampled_by_kind_and_format(self) -> Iterator[list[tuple[str, tuple[int, Transcript]]]]:
-        """Without the rows that the page also shows as having been dropped at a later step."""
+    def conversations(self) -> list[Transcript]:
+        """Of each kind and format, without the rows that the page shows as dropped later on."""
         lost = (samples for t, samples in self._samples.items() if t.partition(":")[0] in FOLDERS)
         dropped = {position for samples in lost for position, _ in samples}
+        by_kind = defaultdict(list)
         for topic, samples in sorted(self._samples.items()):
             if topic.startswith(CONVERSATION):
-                yield [
-                    (topic.rpartition(":")[0], sample)
-                    for sample in samples
-                    if sample[0] not in dropped
-                ]
+                kind = topic.rpartition(":")[0]
+                by_kind[kind].append([each for each in samples if each[0] not in dropped])
+        chosen = in_turns(map(in_turns, by_kind.values()))[:_MOST_SAMPLES]
+        return [shown | self._at(at) for at, shown in sorted(chosen, key=itemgetter(0))]
 
     def first_written(self) -> list[Transcript]:
         rows = first_rows(self._job, self._findings.pieces, _FIRST_ROWS)

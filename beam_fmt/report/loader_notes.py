@@ -11,6 +11,7 @@ from beam_fmt.report.card_schema import (
     long_fractions,
     trainer_of,
 )
+from beam_fmt.wording import listed
 from beam_fmt.work.assembly import Findings
 from beam_fmt.work.job import Job
 
@@ -18,7 +19,6 @@ _PARQUET = "--container parquet"
 _TURNS = frozenset({"messages", "prompt", "completion", "chosen", "rejected"})
 _TEXTS = frozenset({"output", "response", "chosen", "rejected", "rejected_response"})
 _READ_BY_VERL = frozenset({"data_source", "reward_model", "extra_info"})
-_MOST_NAMES = 5
 
 
 def loader_notes(job: Job, findings: Findings) -> Iterator[str]:
@@ -107,5 +107,4 @@ def _outermost(names: set[str]) -> list[str]:
 
 
 def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(f"`{name[:80]}`" for name in names[:_MOST_NAMES]) + more
+    return listed(names, most=5, quote="`")

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from beam_fmt import jsontext
+from beam_fmt import jsontext, wording
 from beam_fmt.catalogue import all_problems
 from beam_fmt.problems import PROBLEMS
-from beam_fmt.report import words
 from beam_fmt.report.examples import Examples
 from beam_fmt.report.lengths import by_number, histogram
 from beam_fmt.work.assembly import Findings
@@ -52,7 +51,7 @@ def render_page(job: Job, findings: Findings, report: dict[str, Any]) -> bytes:
         turns=histogram(by_number(findings.ledger.tally, "turns"), _TURNS_ONE_BY_ONE),
         samples=samples or examples.first_written(),
         samples_are_written=not samples,
-        settings=words.clipped(settings, _LONGEST_SETTINGS),
+        settings=wording.clipped(settings, _LONGEST_SETTINGS),
     )
     return page.encode()
 
@@ -76,7 +75,7 @@ def _template() -> "Template":
     def finalize(value: Any) -> Any:
         """Escaping handles markup. This handles control characters, in all that is printed."""
         return (
-            words.inert(value.replace("\r\n", "\n"), keep="\n\t") if type(value) is str else value
+            wording.inert(value.replace("\r\n", "\n"), keep="\n\t") if type(value) is str else value
         )
 
     environment = Environment(
@@ -84,11 +83,11 @@ def _template() -> "Template":
     )
     environment.filters |= {
         "n": "{:,}".format,
-        "fate": words.fate,
-        "many": words.many,
-        "share": words.share,
-        "size": words.size,
-        "clipped": words.clipped,
+        "fate": wording.fate,
+        "many": wording.many,
+        "share": wording.share,
+        "size": wording.size,
+        "clipped": wording.clipped,
         "unindented": lambda text: re.sub(r"\r?\n\s*", " ", text),
     }
     folder = resources.files(__package__)

@@ -1,14 +1,15 @@
 """A conversation cut down to what a person will read, as JSON values of bounded size."""
 
-from collections.abc import Callable
-from itertools import islice
-from typing import Any
+from collections.abc import Callable, Iterable
+from itertools import islice, zip_longest
+from typing import Any, TypeVar
 
 from beam_fmt import jsontext, reasoning
 from beam_fmt.outline import Outline, Trait
 from beam_fmt.record import Media, Record, Turn
-from beam_fmt.report.words import clipped, many, masked
+from beam_fmt.wording import clipped, many, masked, masked_reference
 
+T = TypeVar("T")
 Transcript = dict[str, Any]
 Thumbnailer = Callable[[Media], str | None]
 
@@ -27,6 +28,11 @@ _KINDS: dict[Trait, str] = {
 def kind_of(outline: Outline) -> str:
     """What is most worth seeing in such a record. Samples show each kind that the data has."""
     return next((kind for trait, kind in _KINDS.items() if trait in outline.traits), outline.task)
+
+
+def in_turns(groups: Iterable[Iterable[T]]) -> list[T]:
+    """One of each group, before a second of any."""
+    return [item for rank in zip_longest(*groups) for item in rank if item is not None]
 
 
 def transcript(
@@ -56,7 +62,7 @@ def transcript(
 def fields(row: dict[str, Any], longest: int = _LONGEST_TEXT) -> list[list[str]]:
     """Names and values of a row that is not a conversation."""
     return [
-        [clipped(name, _LONGEST_NAME), _quoted(as_text(value), longest)]
+        [clipped(name, _LONGEST_NAME), quoted(as_text(value), longest)]
         for name, value in islice(row.items(), _MOST_FIELDS)
     ]
 
@@ -65,13 +71,10 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else jsontext.to_text(value)
 
 
-def _quoted(text: str, longest: int) -> str:
+def quoted(text: str, longest: int) -> str:
     """Cut generously first, so that a long text costs nothing and a URL at the cut is whole."""
-    return (
-        masked(text)
-        if len(text) <= longest
-        else f"{masked(text[: 2 * longest])[:longest].rstrip()}…"
-    )
+    start = masked(text[: 2 * longest])
+    return start if len(text) <= longest else f"{start[:longest].rstrip()}…"
 
 
 def _turn(turn: Turn, thumbnail: Thumbnailer, longest: int) -> dict[str, Any]:
@@ -82,7 +85,7 @@ def _turn(turn: Turn, thumbnail: Thumbnailer, longest: int) -> dict[str, Any]:
         for item in turn.media[:_MOST_ITEMS]
     ]
     unlisted = [
-        f"{many(len(items) - _MOST_ITEMS, f'more {noun}')}"
+        many(len(items) - _MOST_ITEMS, f"more {noun}")
         for noun, items in (("call", turn.calls), ("file", turn.media))
         if len(items) > _MOST_ITEMS
     ]
@@ -91,9 +94,9 @@ def _turn(turn: Turn, thumbnail: Thumbnailer, longest: int) -> dict[str, Any]:
     return {
         "role": turn.role,
         "weight": turn.weight,
-        "reasoning": _quoted(thought or "", longest),
-        "text": _quoted(text, longest),
-        "calls": [_quoted(call, longest) for call in calls],
+        "reasoning": quoted(thought or "", longest),
+        "text": quoted(text, longest),
+        "calls": [quoted(call, longest) for call in calls],
         "media": media,
         "more": ", ".join(unlisted),
     }
@@ -103,5 +106,5 @@ def _name(item: Media) -> str:
     reference = as_text(item.reference)
     if reference.startswith("data:"):
         return clipped(reference[:_LONGEST_NAME].partition(",")[0], _LONGEST_NAME)
-    reference = masked(reference)
+    reference = masked_reference(reference)
     return reference if len(reference) <= _LONGEST_NAME else f"…{reference[-_LONGEST_NAME:]}"

@@ -183,13 +183,13 @@ def test_a_password_goes_to_its_own_host_and_into_no_message(fetch, site, start_
     result = fetch([site.url.replace("//", "//me:secret@") + "/a?token=secret"])
     assert site.requests[0].headers["Authorization"] == "Basic bWU6c2VjcmV0"
     assert "Authorization" not in other.requests[0].headers
-    assert f"{site.url}/a" in result.errors[0]["message"]
+    assert f"{site.url.replace('//', '//…@')}/a?…" in result.errors[0]["message"]
     assert "secret" not in result.errors[0]["message"] + result.stderr
 
 
 @pytest.mark.parametrize("password", ["secret", "se@cret", "se/cret", "se?cret", "se#cret"])
 def test_no_spelling_of_a_password_is_shown(password):
-    assert shown(f"https://me:{password}@a.example/b.png") == "'https://a.example/b.png'"
+    assert shown(f"https://me:{password}@a.example/b.png") == "'https://…@a.example/b.png'"
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="makes its certificate with openssl")

@@ -218,3 +218,8 @@ def test_nothing_heavy_is_imported(jsonl, tmp_path):
         f"assert not run(['inspect', sys.argv[1]]); assert not sys.modules.keys() & {heavy}"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path / jsonl([chat()])], check=True)
+
+
+def test_a_column_is_shown_without_the_secrets_of_its_urls(beam_fmt, jsonl):
+    shown = beam_fmt("inspect", jsonl([chat(images=["https://me:pw@a.example/b.png?sig=1"])]))
+    assert '["https://…@a.example/b.png?…"]' in shown.stdout

@@ -98,8 +98,15 @@ def test_inline_images_are_shrunk_and_signatures_are_left_out(convert, page):
     assert "sig=key" not in shown.source
 
 
-def test_keys_in_urls_stay_in_the_data_and_out_of_the_reports(convert, page):
-    url = "https://me:secret@example.org/a.png?sig=secret"
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://me:secret@example.org/a.png?sig=secret",
+        "https://me:a/secret@example.org/a.png#token=secret",
+        "https://example.org:8080/a.png;session=secret",
+    ],
+)
+def test_keys_in_urls_stay_in_the_data_and_out_of_the_reports(convert, page, url):
     escaped = json.dumps(chat(answer="", images=[url])).replace("/", "\\/")
     result = convert([chat(answer="", images=[url]), escaped, chat(f"See {url}", source=url)])
     assert url in result.errors[0]["raw"]
