@@ -1,27 +1,33 @@
 """What `beam-fmt inspect` prints."""
 
 import re
-import shutil
-from collections.abc import Iterable
 from typing import Any
 
 import msgspec
-from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.cells import cell_len, set_cell_size
 
 from beam_fmt import jsontext
 from beam_fmt.problems import PROBLEMS
 from beam_fmt.report.transcript import Transcript
-from beam_fmt.report.words import clipped, inert, many, size
-from pipelines.terminal import OUTCOME_COLOURS, show, styled
+from beam_fmt.wording import clipped, inert, many, size
+from pipelines.terminal import (
+    MARGIN,
+    cut,
+    one_line,
+    print_block,
+    print_wrapped,
+    show,
+    styled,
+    styled_code,
+    width,
+    wrapped,
+)
 
 Found = dict[str, Any]
 
-_MARGIN = 14
-_WIDEST, _NARROWEST = 120, 40
 _MOST_COLUMNS, _MOST_PROBLEMS = 12, 8
 _LINES_OF_A_TURN = 2
 _LONGEST_RAW, _MOST_JSON_LINES = 20_000, 40
-_WORD = re.compile(r"(?:[!-\u2e7f]+|.)[，。、；：！？）》」]* *")
 _ROLE_COLOURS = {"user": "blue", "assistant": "green", "tool": "magenta", "rejected": "red"}
 _CONTENTS = {
     "system": "system prompts",
@@ -46,7 +52,7 @@ def print_survey(found: Found) -> None:
     ):
         if counts:
             listed = ", ".join(f"{name} ({_amount(found, rows)})" for name, rows in counts.items())
-            _print_wrapped(title, listed)
+            print_wrapped(title, listed)
     _print_columns(found)
     _print_problems(found)
     _print_targets(found)
@@ -55,7 +61,7 @@ def print_survey(found: Found) -> None:
         _print_conversation(shown, _LINES_OF_A_TURN)
     for shown in found.get("preview", ()):
         show(f"\n{_place(shown, bold=True)}  {styled('as ' + found['to'], dim=True)}")
-        _print_json(shown["row"], cut=True)
+        _print_json(shown["row"], short=True)
     if advice := found["next"]:
         show(f"\n{styled('Next:', bold=True)} {inert(advice['why'])}".rstrip())
         show(f"  {styled(advice['command'], fg='cyan')}")
@@ -72,7 +78,7 @@ def print_line(found: Found) -> None:
             _print_conversation(shown, None)
         show()
         for problem in row["problems"]:
-            code = styled(problem["code"], fg=OUTCOME_COLOURS[problem["outcome"]], bold=True)
+            code = styled_code(problem)
             show(f"{problem['outcome']}: {code}  {inert(problem['message'])}")
             if at := re.search(r" at character (\d+)$", problem["message"]):
                 _point_at(row["raw"], int(at[1]) - 1)
@@ -81,7 +87,7 @@ def print_line(found: Found) -> None:
             show(f"No problem{' for ' + found['to'] if found['to'] else ''}.")
         if row.get("row"):
             show(f"\nAs {found['to']}:")
-            _print_json(row["row"], cut=False)
+            _print_json(row["row"], short=False)
 
 
 def _point_at(text: str, at: int) -> None:
@@ -90,25 +96,17 @@ def _point_at(text: str, at: int) -> None:
 
 
 def _print_headline(found: Found) -> None:
-    rows = found["rows"]
+    rows, files, inputs = found["rows"], found["files"], found["inputs"]
     # Two digits are all that an estimate is good for.
-    count = (
-        many(rows, "row")
-        if found["rows_exact"]
-        else f"about {round(rows, 2 - len(str(rows))):,} rows"
-    )
-    files = (
-        found["inputs"][0]
-        if len(found["inputs"]) == found["files"] == 1
-        else many(found["files"], "file")
-    )
-    show(f"{styled(files, bold=True)}: {count}, {size(found['size'])}")
+    count = many(rows) if found["rows_exact"] else f"about {round(rows, 2 - len(str(rows))):,} rows"
+    name = inputs[0] if len(inputs) == files == 1 else many(files, "file")
+    show(f"{styled(name, bold=True)}: {count}, {size(found['size'])}")
     if not found["exact"]:
-        source = (
-            f" of {found['files_opened']} files" if found["files_opened"] < found["files"] else ""
-        )
-        limit = ", some read only from the start" if found["files"] > 1 else " at its start"
-        sample = f"{many(found['sampled'], 'row')}{source}{limit * found['only_starts']}"
+        sample = many(found["sampled"])
+        if found["files_opened"] < files:
+            sample += f" of {found['files_opened']} files"
+        if found["only_starts"]:
+            sample += ", some read only from the start" if files > 1 else " at its start"
         show(styled(f"~ marks an estimate, from {sample}.", dim=True))
     show()
 
@@ -123,35 +121,35 @@ def _amount(found: Found, rows: int, *, exact: bool = True) -> str:
 def _print_columns(found: Found) -> None:
     columns = found["columns"][:_MOST_COLUMNS]
     table = [
-        (_cut(inert(c["name"]), 24), "/".join(c["types"]), _amount(found, c["rows"]))
+        (cut(inert(c["name"]), 24), "/".join(c["types"]), _amount(found, c["rows"]))
         for c in columns
     ]
     widths = [max(map(cell_len, cells)) for cells in zip(*table, strict=True)]
     lines = []
     for (name, types, rows), column in zip(table, columns, strict=True):
         start = f"{set_cell_size(name, widths[0])}  {types:{widths[1]}}  {rows:>{widths[2]}}  "
-        example = _cut(_one_line(column["example"]), _width() - _MARGIN - cell_len(start))
+        example = cut(one_line(column["example"]), width() - MARGIN - cell_len(start))
         lines.append(start + styled(example, dim=True))
     if len(found["columns"]) > len(columns):
         others = ", ".join(column["name"] for column in found["columns"][len(columns) :])
-        lines += _wrapped(f"and {others}", 3)
-    _print_block("Columns", lines)
+        lines += wrapped(f"and {others}", 3)
+    print_block("Columns", lines)
 
 
 def _print_problems(found: Found) -> None:
     lines = []
     for damage in found["damaged"][:_MOST_PROBLEMS]:
         lines.append(f"{styled('damaged', fg='red', bold=True)}: {inert(damage['file'])}")
-        lines += (f"  {line}" for line in _wrapped(damage["message"], 4, indent=2))
+        lines += (f"  {line}" for line in wrapped(damage["message"], 4, indent=2))
     for problem in found["problems"][:_MOST_PROBLEMS]:
-        code = styled(problem["code"], fg=OUTCOME_COLOURS[problem["outcome"]], bold=True)
+        code = styled_code(problem)
         example = problem["examples"][0]
         amount = _amount(found, problem["rows"])
         lines.append(f"{amount} {problem['outcome']}: {code}  {_place(example, dim=True)}")
-        lines += (f"  {line}" for line in _wrapped(example["message"], 3, indent=2))
+        lines += (f"  {line}" for line in wrapped(example["message"], 3, indent=2))
     if hidden := found["problems"][_MOST_PROBLEMS:]:
-        lines += _wrapped(f"and {', '.join(problem['code'] for problem in hidden)}", 3)
-    _print_block("Problems", lines or ["none" if found["exact"] else "none in the sample"])
+        lines += wrapped(f"and {', '.join(problem['code'] for problem in hidden)}", 3)
+    print_block("Problems", lines or ["none" if found["exact"] else "none in the sample"])
 
 
 def _print_targets(found: Found) -> None:
@@ -164,17 +162,17 @@ def _print_targets(found: Found) -> None:
             reason = f"{amount} for {codes[0]}{' and more' * (len(codes) > 1)}"
         groups.setdefault(reason, []).append(name)
     if holding := groups.pop("", None):
-        tried = "" if found["targets_exact"] else f" (tried on {many(found['tried'], 'row')})"
-        _print_wrapped("Fits", ", ".join(holding) + tried)
+        tried = "" if found["targets_exact"] else f" (tried on {many(found['tried'])})"
+        print_wrapped("Fits", ", ".join(holding) + tried)
     listed = [f"{reason}: {', '.join(names)}" for reason, names in groups.items()]
-    _print_block("Would reject", [line for text in listed for line in _wrapped(text, hang=2)])
+    print_block("Would reject", [line for text in listed for line in wrapped(text, hang=2)])
 
 
 def _print_conversation(shown: Transcript, most_lines: int | None) -> None:
     def say(title: str, text: str, **style: Any) -> None:
-        paragraphs = [_one_line(text)] if most_lines else text.splitlines()
-        lines = [line for each in paragraphs for line in _wrapped(each, most_lines)]
-        _print_block(f"  {title}", lines or [""], **style)
+        paragraphs = [one_line(text)] if most_lines else text.splitlines()
+        lines = [line for each in paragraphs for line in wrapped(each, most_lines)]
+        print_block(f"  {title}", lines or [""], **style)
 
     if shown["tools"]:
         say("tools", shown["tools"], dim=True)
@@ -196,11 +194,11 @@ def _print_conversation(shown: Transcript, most_lines: int | None) -> None:
             say("call", call, fg=colour)
 
 
-def _print_json(row: Any, *, cut: bool) -> None:
+def _print_json(row: Any, *, short: bool) -> None:
     lines = msgspec.json.format(jsontext.encode(row)).decode().split("\n")
-    for line in lines[:_MOST_JSON_LINES] if cut else lines:
-        show(f"  {_cut(inert(line), _width() - 2) if cut else inert(clipped(line, _LONGEST_RAW))}")
-    if cut and len(lines) > _MOST_JSON_LINES:
+    for line in lines[:_MOST_JSON_LINES] if short else lines:
+        show(f"  {cut(inert(line), width() - 2) if short else inert(clipped(line, _LONGEST_RAW))}")
+    if short and len(lines) > _MOST_JSON_LINES:
         show(styled(f"  and {many(len(lines) - _MOST_JSON_LINES, 'more line')}", dim=True))
 
 
@@ -212,42 +210,3 @@ def _kind(shown: Transcript) -> str:
 def _place(at: Found, **style: Any) -> str:
     where = f":{at['line']}" if at["line"] else f", {size(at['near_byte'])} in"
     return styled(at["file"] + where, **style)
-
-
-def _print_wrapped(title: str, text: str) -> None:
-    _print_block(title, _wrapped(text))
-
-
-def _print_block(title: str, lines: Iterable[str], **style: Any) -> None:
-    start = styled(title, **(style or {"bold": True})) + " " * max(1, _MARGIN - len(title))
-    for line in lines:
-        show(f"{start}{line}".rstrip())
-        start = " " * _MARGIN
-
-
-def _width() -> int:
-    return max(_NARROWEST, min(_WIDEST, shutil.get_terminal_size((100, 24)).columns))
-
-
-def _one_line(text: str) -> str:
-    return inert(re.sub(r"\s*\n\s*", " ↵ ", text.strip()).replace("\t", " "))
-
-
-def _cut(text: str, cells: int) -> str:
-    return (
-        text if cell_len(text) <= cells else set_cell_size(text, max(0, cells - 1)).rstrip() + "…"
-    )
-
-
-def _wrapped(text: str, most: int | None = None, *, indent: int = 0, hang: int = 0) -> list[str]:
-    """Measured in the terminal's cells, and broken between words or between Chinese characters."""
-    room = _width() - _MARGIN - indent
-    lines = [""]
-    for word in _WORD.findall(inert(text.expandtabs(4))):
-        for piece in chop_cells(word, room - hang):
-            if cell_len(lines[-1] + piece.rstrip()) > room:
-                if len(lines) == most:
-                    return [*lines[:-1], _cut(lines[-1] + piece, room)]
-                lines.append(" " * hang)
-            lines[-1] += piece
-    return [line.rstrip() for line in lines]

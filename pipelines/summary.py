@@ -3,10 +3,10 @@
 from typing import Any
 
 from beam_fmt.report.build import PAGE, Report
-from beam_fmt.report.words import clipped, fate, many, size
+from beam_fmt.wording import clipped, fate, inert, many, size
 from beam_fmt.work.destination import Destination
 from beam_fmt.work.drops import FOLDERS
-from pipelines.terminal import OUTCOME_COLOURS, inert, say, say_error, styled
+from pipelines.terminal import OUTCOME_COLOURS, say, say_error, styled, styled_code
 
 _MOST_PROBLEMS = 8
 _MOST_FORMATS = 4
@@ -52,12 +52,11 @@ def _headline(report: Report) -> str:
     # A recipe's formats are those of the rows that reach its conversion, wherever that comes.
     are_of_input = "convert" in report["settings"].get("steps", [["convert"]])[0]
     listed = f" ({', '.join(kinds)})" if kinds and are_of_input else ""
-    return f"Read {many(counts['read'], 'row')}{listed}: {', '.join(fates)}."
+    return f"Read {many(counts['read'])}{listed}: {', '.join(fates)}."
 
 
 def _print_problem(problem: dict[str, Any]) -> None:
-    code = styled(problem["code"], fg=OUTCOME_COLOURS[problem["outcome"]], bold=True)
-    say(f"  {fate(problem['rows'], problem['outcome'])}: {code}")
+    say(f"  {fate(problem['rows'], problem['outcome'])}: {styled_code(problem)}")
     for example in problem["examples"][:1]:
         message = clipped(example["message"], _LONGEST_MESSAGE)
         if match := example.get("of"):
@@ -72,7 +71,7 @@ def _print_places(report: Report, out: str) -> None:
     if shards := report["shards"]:
         place = destination.file or f"{folder}/data"
         amount = f"{many(len(shards), 'file')}, {size(sum(shard['size'] for shard in shards))}"
-        say(f"Wrote {many(report['counts']['written'], 'row')} to {inert(place)} ({amount}).")
+        say(f"Wrote {many(report['counts']['written'])} to {inert(place)} ({amount}).")
     page = next(name for name in report["files"] if name.rpartition("/")[2] == PAGE)
     sides = [f"{name}/" for outcome, name in FOLDERS.items() if report["counts"][outcome]]
     beside = f". The other rows are beside it, in {', '.join(sides)}" if sides else ""

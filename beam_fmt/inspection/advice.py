@@ -10,9 +10,9 @@ from typing import Any
 from beam_fmt.formats import find_target
 from beam_fmt.inspection.targets import Fit, Trial
 from beam_fmt.options import flag
-from beam_fmt.report.words import inert
 from beam_fmt.rules.losses import LOSSES
 from beam_fmt.steps.validate import DAMAGED_INPUT
+from beam_fmt.wording import inert
 
 _STAGE = re.compile(r"`beam-fmt distill ([\w-]+)`")
 _KEY_COLUMNS = ("id", "idx", "index", "uuid", "")
@@ -94,20 +94,11 @@ class _Adviser:
         target = self._to or "messages"
         values: dict[str, Any] = {}
         reasons = [] if self._to else ["Convert. In place of messages, name your trainer's format."]
-        fit = self._trial.fit(target)
-        losses: list[str] = []
-        while self._fails(fit) and (
-            kind := next(
-                (k for k, loss in LOSSES.items() if loss.code in fit.refused and k not in losses),
-                None,
-            )
-        ):
-            losses.append(kind)
-            fit = self._trial.fit(target, {"allow_loss": losses})
+        losses, fit = self._needed_losses(target)
         tasks = [task for task in fit.tasks if task in _TRAINED_TASKS]
         if len(tasks) > 1 and not find_target(target).mixes_tasks:
             values["task"] = tasks[0]
-            fit = self._trial.fit(target, {"allow_loss": losses, **values})
+            fit = self._trial.fit(target, allow_loss=losses, **values)
             reasons.append(f"The rows mix {' and '.join(tasks)}, and a trainer takes one task.")
         if self._fails(fit):
             return None
@@ -122,6 +113,18 @@ class _Adviser:
         values |= {"allow_loss": ",".join(losses)} if losses else {}
         options = [*self._given, "--to", target, *_as_arguments(values), "-o", _unused("out")]
         return ["convert", *self._inputs, *options], " ".join(reasons)
+
+    def _needed_losses(self, target: str) -> tuple[list[str], Fit]:
+        """Allows one kind after another, until a run would no longer fail."""
+        losses: list[str] = []
+        while self._fails(fit := self._trial.fit(target, allow_loss=losses)):
+            kinds = [
+                k for k, loss in LOSSES.items() if loss.code in fit.refused and k not in losses
+            ]
+            if not kinds:
+                break
+            losses.append(kinds[0])
+        return losses, fit
 
     def _images_mode(self, target: str) -> str | None:
         """Relative paths would lead nowhere from the output, so files that are here come too."""
@@ -154,10 +157,6 @@ def _quoted(word: str) -> str:
     """Control characters cannot be printed, so bash and zsh get them as escapes."""
     if inert(word) == word:
         return shlex.quote(word)
-    plain = range(0x20, 0x7F)
     data = word.encode(errors="surrogateescape")
-    return (
-        "$'"
-        + "".join(chr(b) if b in plain and b not in b"'\\!" else f"\\x{b:02x}" for b in data)
-        + "'"
-    )
+    escaped = re.sub(rb"[^ -~]|['\\!]", lambda hit: b"\\x%02x" % hit[0][0], data)
+    return f"$'{escaped.decode()}'"

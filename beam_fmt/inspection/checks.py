@@ -22,11 +22,11 @@ def reading_steps(values: Mapping[str, Any]) -> list[Step]:
     return [step for feature in READING for step in feature.pick(values).steps(context)]
 
 
-def fitting_steps(target: str, values: Mapping[str, Any]) -> list[Step]:
+def fitted(batch: Batch, target: str, **values: Any) -> Batch:
     """Records to records that the target holds. Nothing here opens a file that a row names."""
     context = Context(find_target(target), values=values)
-    steps = (s for each in _FITTING for s in each.pick(values).steps(context))
-    return [step for step in steps if not isinstance(step, Selection)]
+    steps = (step for feature in _FITTING for step in feature.pick(values).steps(context))
+    return run_steps([step for step in steps if not isinstance(step, Selection)], batch)
 
 
 def batch_of_records(records: list[Record]) -> Batch:

@@ -1,10 +1,10 @@
-"""What a sample says of the whole input, and what there is to say of one row."""
+"""What a sample says of the whole input."""
 
 import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import Any
 
 from beam_fmt.api import plain_rows
@@ -16,16 +16,15 @@ from beam_fmt.inspection.advice import advise
 from beam_fmt.inspection.checks import (
     batch_of_records,
     findings,
-    fitting_steps,
+    fitted,
     reading_steps,
     written,
 )
 from beam_fmt.inspection.columns import Columns
-from beam_fmt.inspection.lines import one_file, rows_on_line
 from beam_fmt.inspection.sampling import Portion, take_sample
 from beam_fmt.inspection.targets import Trial, Weighted, rounded
 from beam_fmt.record import Record
-from beam_fmt.report.transcript import kind_of, transcript
+from beam_fmt.report.transcript import in_turns, kind_of, transcript
 from beam_fmt.tally import EXAMPLES
 from beam_fmt.work.drops import printable
 from beam_fmt.work.inputs import find_files
@@ -33,7 +32,7 @@ from beam_fmt.work.inputs import find_files
 _SHOWN = 3
 _PATHS_TRIED = 4
 _TRIED_ON_EACH_TARGET = 100
-_LONGEST_OF_ONE_ROW = 4000
+_PATH_BELOW = re.compile(r"(?!\.\./)[^:/][^:]*")
 
 
 def survey(inputs: tuple[str, ...], to: str | None, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -97,32 +96,38 @@ class _Seen:
         }
 
     def add(self, portion: Portion) -> None:
-        batch, weight = portion.batch, portion.weight
+        batch = portion.batch
         self.rows += len(batch.items) + len(batch.drops)
-        self.columns.observe(batch.items, weight)
-        shapes = Counter(filter(None, map(shape_of, batch.items)))
+        self.columns.observe(batch.items, portion.weight)
+        self._count("shapes", Counter(filter(None, map(shape_of, batch.items))), portion)
         parsed = run_steps(self._reading, batch)
-        general = batch_of_records(parsed.items) if self._to else parsed
-        sound = fitted = run_steps(fitting_steps("messages", {}), general)
-        self.sound += [(record, weight) for record in sound.items]
-        for topic, counts in self.counts.items():
-            tally = (parsed if topic == "formats" else sound).tally
-            for name, rows in (
-                shapes if topic == "shapes" else tally.counts.get(topic, {})
-            ).items():
-                counts[name] += rows * weight
-        references = (item.reference for record in sound.items for item in record.media)
-        relative = (
-            r for r in references if isinstance(r, str) and re.match(r"(?!\.\./)[^:/][^:]*$", r)
-        )
-        folder = os.path.dirname(portion.file)
-        self._paths += [os.path.join(folder, path) for path in islice(relative, _PATHS_TRIED)]
-        held = set(fitted.positions)
+        self._count("formats", parsed.tally.counts.get("formats", {}), portion)
         if self._to:
-            fitted = run_steps(fitting_steps(self._to, {}), parsed)
-            held = set(written(fitted, self._to).positions)
-        self._note_problems(fitted, portion)
-        for record, position in zip(fitted.items, fitted.positions, strict=True):
+            # In a batch of its own, so that only the target's problems are shown.
+            self._note_sound(fitted(batch_of_records(parsed.items), "messages"), portion)
+            fitting = fitted(parsed, self._to)
+            held = written(fitting, self._to)
+        else:
+            held = fitting = fitted(parsed, "messages")
+            self._note_sound(fitting, portion)
+        self._note_problems(held, portion)
+        self._note_examples(fitting, set(held.positions), portion)
+
+    def _count(self, topic: str, counts: Mapping[str, int], portion: Portion) -> None:
+        for name, rows in counts.items():
+            self.counts[topic][name] += rows * portion.weight
+
+    def _note_sound(self, batch: Batch, portion: Portion) -> None:
+        self.sound += [(record, portion.weight) for record in batch.items]
+        for topic in ("tasks", "traits"):
+            self._count(topic, batch.tally.counts.get(topic, {}), portion)
+        references = (item.reference for record in batch.items for item in record.media)
+        paths = (r for r in references if isinstance(r, str) and _PATH_BELOW.fullmatch(r))
+        folder = os.path.dirname(portion.file)
+        self._paths += [os.path.join(folder, path) for path in islice(paths, _PATHS_TRIED)]
+
+    def _note_examples(self, batch: Batch, held: set[int], portion: Portion) -> None:
+        for record, position in zip(batch.items, batch.positions, strict=True):
             alike = self._kinds.setdefault((record.source, kind_of(record.outline)), [])
             if len(alike) < _SHOWN and position in held:
                 alike.append((record, portion.place(position)))
@@ -150,33 +155,4 @@ class _Seen:
         return 2 * sum(map(os.path.isfile, self._paths)) > len(self._paths)
 
     def shown(self) -> list[tuple[Record, dict[str, Any]]]:
-        """One of each kind, before a second of any."""
-        return [each for rank in zip_longest(*self._kinds.values()) for each in rank if each][
-            :_SHOWN
-        ]
-
-
-def survey_line(
-    inputs: tuple[str, ...], line: int, to: str | None, values: Mapping[str, Any]
-) -> dict[str, Any]:
-    """The row that starts on a line; or the rows, where JSON objects touch."""
-    target, reading = find_target(to or "messages").name, reading_steps(values)
-    file, name = one_file(inputs)
-    rows = []
-    for batch in rows_on_line(file, name, line, ReadOptions.pick(values)):
-        raw = batch.drops[0].raw if batch.drops else batch.originals[0]
-        shape = shape_of(batch.items[0]) if batch.items else None
-        parsed = run_steps(reading, batch)
-        shown = [transcript(record, longest=_LONGEST_OF_ONE_ROW) for record in parsed.items]
-        converted = written(run_steps(fitting_steps(target, {}), parsed), target)
-        row = {
-            "raw": raw.decode(errors="backslashreplace").rstrip("\r\n"),
-            "shape": shape,
-            "problems": [
-                {"code": code, "outcome": outcome, "message": firsts[0][1]}
-                for outcome, code, _, firsts in findings(converted)
-            ],
-            "conversation": next(iter(shown), None),
-        }
-        rows.append(row | {"row": next(iter(plain_rows(converted.items)), None)} if to else row)
-    return {"version": 1, "file": printable(name), "line": line, "to": to and target, "rows": rows}
+        return in_turns(self._kinds.values())[:_SHOWN]

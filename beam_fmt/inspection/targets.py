@@ -1,12 +1,11 @@
 """Which targets can hold the data, found by converting some of it to each."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from beam_fmt.batch import run_steps
-from beam_fmt.inspection.checks import batch_of_records, fitting_steps, written
+from beam_fmt.inspection.checks import batch_of_records, fitted, written
 from beam_fmt.outline import Outline
 from beam_fmt.record import Record
 
@@ -40,12 +39,12 @@ class Trial:
         self._weights = [sum(weight for _, weight in group) for group in groups]
         self.tried = len(groups)
 
-    def fit(self, target: str, values: Mapping[str, Any] | None = None) -> Fit:
-        fitted = run_steps(fitting_steps(target, values or {}), batch_of_records(self._records))
-        task_of = dict(zip(fitted.positions, (r.outline.task for r in fitted.items), strict=True))
-        batch = written(fitted, target)
-        tasks: Any = Counter()
-        refused: Any = Counter()
+    def fit(self, target: str, **values: Any) -> Fit:
+        fitting = fitted(batch_of_records(self._records), target, **values)
+        task_of = dict(zip(fitting.positions, (r.outline.task for r in fitting.items), strict=True))
+        batch = written(fitting, target)
+        tasks: dict[str, float] = defaultdict(float)
+        refused: dict[str, float] = defaultdict(float)
         for index in batch.positions:
             tasks[task_of[index]] += self._weights[index]
         for drop in batch.drops:

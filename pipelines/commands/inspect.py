@@ -9,7 +9,8 @@ from beam_fmt import jsontext
 from beam_fmt.containers import ReadOptions
 from beam_fmt.formats import FORMATS
 from beam_fmt.inspection.checks import READING
-from beam_fmt.inspection.survey import survey, survey_line
+from beam_fmt.inspection.one_row import survey_line
+from beam_fmt.inspection.survey import survey
 from beam_fmt.storage import StorageOptions
 from pipelines.commands.common import JobCommand, completer, inputs_argument, parameters
 from pipelines.inspection import print_line, print_survey
