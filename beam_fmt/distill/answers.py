@@ -29,7 +29,7 @@ _NUMBER = re.compile(
 _IN_THOUSANDS = re.compile(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 # A root, a multiple of pi, a power or a tuple, with nothing around it.
 _FORMULA = re.compile(r"\\sqrt|\\pi\b|\^\{?-?\d|^\$?(?:\\left)?[(\[].*,")
-_PROSE = re.compile(r"=|\\boxed|####|(?<![\\a-z])[a-z]{3}|[^\x00-\x7f]", re.IGNORECASE)
+_PROSE = re.compile(r"(?i)=|\\boxed|####|(?<![\\a-z])[a-z]{3}| [a-z]{2} |[^\x00-\x7f]")
 
 
 @dataclass(frozen=True, eq=False)

@@ -162,6 +162,7 @@ def test_what_is_no_number_passes_no_threshold(step, value, require_all):
         ("x^2 + 1", r"\boxed{1}", False),
         ("(1, 2)", r"\boxed{(1,2)}", True),
         ("(1, 2)", r"\boxed{2}", False),
+        ("2^3 is 8", r"\boxed{8}", True),
         ("Since 3^2 is nine, we get 9", r"\boxed{9}", True),
     ],
 )
@@ -277,6 +278,6 @@ def test_multimodal_rewrites_keep_other_keys_but_no_stray_copies(step, stage):
 
 def test_a_word_does_not_mark_a_candidate_as_correct(step):
     row = {"instruction": "Q", "candidates": ["a", "b"], "candidate_scores": [1, 0]}
-    rows = [{**row, "candidate_correctness": flags} for flags in (["false", "false"], [1, 0])]
+    rows = [{**row, "candidate_correctness": flags} for flags in (["false"], [1, 0], "[]")]
     pairs, codes = step("build-pairs", rows, require_chosen_correct=True)
-    assert ([pair["chosen"] for pair in pairs], codes) == (["a"], ["unusable-row"])
+    assert ([pair["chosen"] for pair in pairs], codes) == (["a", "a"], ["unusable-row"])

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from beam_fmt.batch import Batch
+from beam_fmt.distill.cells import typed_list
 from beam_fmt.distill.faults import NoPair, PairWithoutPrompt, TiedPair, UnusableRow
 from beam_fmt.distill.stage import Amount, Key, Positive, Stage
 from beam_fmt.distill.values import wrong_kind
@@ -97,7 +98,7 @@ class BuildPairs(Stage[Parameters]):
         return pairs
 
     def _correct(self, row: Row, ranked: list[int]) -> list[int]:
-        if not row.get("candidate_correctness"):
+        if not typed_list(row.get("candidate_correctness")):
             return ranked
         flags = self.needed_list(row, "candidate_correctness")
         if any(type(flag) is str for flag in flags):

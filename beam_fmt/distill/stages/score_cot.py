@@ -35,7 +35,7 @@ class ScoreCot(Stage[Parameters]):
 
     A wrong one scores 0, and a right one 1 / (1 + alpha * length). The final answer is the first
     \\boxed{...}, else what follows ####, else what follows "the answer is", else the last number,
-    else the last line.
+    else the last line. It is right if it is the reference's final answer, or the whole reference.
     """
 
     name = "score-cot"
