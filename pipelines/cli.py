@@ -78,8 +78,5 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> NoReturn:
     dedicate_process()
-    status = run(sys.argv[1:])
-    sys.stdout.flush()
-    sys.stderr.flush()
-    # Every file is closed by now, and tearing down Beam's modules would take a third of a second.
-    os._exit(status)
+    # Nothing is left open or buffered, and tearing down Beam's modules takes a third of a second.
+    os._exit(run(sys.argv[1:]))

@@ -30,6 +30,8 @@ Inputs = Path | Iterable[Path]
 JOB_OPTIONS: tuple[type[Options], ...] = (ReadOptions, OutputOptions, StorageOptions, RunnerOptions)
 """What every job takes."""
 CONVERT_OPTIONS = (*FEATURES, *JOB_OPTIONS)
+NOT_OPTIONS = {"beam_args", "progress", "block_size"}
+"""Keywords that the command has no option for. `run_job` explains them."""
 
 
 def convert(inputs: Inputs, to: str, out: Path, **options: Any) -> Report:
@@ -50,23 +52,19 @@ def validate(
 
 
 def _run_conversion(command: str, context: Context, target: str | None) -> Report:
-    options = dict(context.values)
-    refuse_unknown(options.keys() - _NOT_OPTIONS, CONVERT_OPTIONS)
-    StorageOptions.pick(options).apply()
-    given = {name: value for group in FEATURES for name, value in _given(group, options).items()}
+    options = context.values
+    refuse_unknown(options.keys() - NOT_OPTIONS, CONVERT_OPTIONS)
+    StorageOptions.pick(options).apply()  # Making the steps may already read from a bucket.
     return run_job(
         command,
         context.inputs,
         context.output,
         [conversion_steps(context)],
         target=target,
-        settings=given,
+        settings=_given(FEATURES, options),
         options=options,
         writes_data=context.writes_data,
     )
-
-
-_NOT_OPTIONS = {"beam_args", "progress", "block_size"}
 
 
 def run_job(
@@ -88,19 +86,12 @@ def run_job(
     """
     running = RunnerOptions.pick(options)
     StorageOptions.pick(options).apply()
-    values = dict(settings)
-    for group in (ReadOptions, OutputOptions, StorageOptions):
-        values |= _given(group, options)
+    values = {**settings, **_given((ReadOptions, OutputOptions, StorageOptions), options)}
     progress: Progress = options.get("progress") or (lambda *_: None)
+    selections = (step for stage in stages for step in stage if isinstance(step, Selection))
+    references = [name for selection in selections for name in selection.references]
     with contextlib.ExitStack() as stack:
         runner = stack.enter_context(runner_for(running, options.get("beam_args") or ()))
-        references = [
-            name
-            for stage in stages
-            for step in stage
-            if isinstance(step, Selection)
-            for name in step.references
-        ]
         runner.check([name for name in (*inputs, *references, out) if name])
         if not out and not writes_data:
             if runner.is_remote:
@@ -157,7 +148,10 @@ def as_paths(inputs: Inputs) -> tuple[str, ...]:
     return tuple(os.fspath(name) for name in inputs)
 
 
-def _given(group: type[Options], options: Mapping[str, Any]) -> dict[str, Any]:
-    """The group's options, checked, as far as they differ from the defaults."""
-    defaults = {name.rstrip("_"): field.default for name, (field, _) in group.declared().items()}
-    return {k: v for k, v in group.pick(options).values().items() if v != defaults[k]}
+def _given(groups: Iterable[type[Options]], options: Mapping[str, Any]) -> dict[str, Any]:
+    """The groups' options, checked, as far as they differ from the defaults."""
+    given: dict[str, Any] = {}
+    for group in groups:
+        defaults = group().values()
+        given |= {k: v for k, v in group.pick(options).values().items() if v != defaults[k]}
+    return given

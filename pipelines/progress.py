@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
-from beam_fmt.report.words import size
+from beam_fmt.wording import size
 from beam_fmt.work.pool import Progress
 from pipelines.terminal import say
 

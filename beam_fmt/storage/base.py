@@ -63,6 +63,10 @@ class Store(ABC):
         """Copy a file that will never change, without moving its bytes where that is possible."""
 
     @abstractmethod
+    def flush(self, paths: Iterable[str]) -> None:
+        """Wait until these files, and their names, would survive a power cut."""
+
+    @abstractmethod
     def delete(self, paths: Iterable[str]) -> None:
         """Files that are already gone are no error."""
 
@@ -114,11 +118,16 @@ class Store(ABC):
 
     def map(self, call: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Make many calls to this store, as many at once as pays."""
-        if self.calls_at_once == 1:
-            return [call(item) for item in items]
-        results: list[R] = []
-        waiting = iter(items)
-        with ThreadPoolExecutor(self.calls_at_once) as threads:
-            while some := list(islice(waiting, 64 * self.calls_at_once)):
-                results += threads.map(call, some)
-        return results
+        return in_threads(self.calls_at_once, call, items)
+
+
+def in_threads(count: int, call: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Takes the items some at a time, since a future for each of millions would fill memory."""
+    if count == 1:
+        return [call(item) for item in items]
+    results: list[R] = []
+    waiting = iter(items)
+    with ThreadPoolExecutor(count) as threads:
+        while some := list(islice(waiting, 64 * count)):
+            results += threads.map(call, some)
+    return results

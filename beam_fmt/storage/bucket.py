@@ -143,6 +143,9 @@ class BucketStore(Store):
                 writer.abandon()
             raise
 
+    def flush(self, paths: Iterable[str]) -> None:
+        """An object is durable as soon as it is visible."""
+
     def delete(self, paths: Iterable[str]) -> None:
         def delete_one(path: str) -> None:
             with contextlib.suppress(FileNotFoundError):

@@ -11,10 +11,12 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO, TypeVar
 
-from beam_fmt.storage.base import Busy, FileInfo, Store
+from beam_fmt.storage.base import Busy, FileInfo, Store, in_threads
 
 T = TypeVar("T")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_FLUSHES_AT_ONCE = 16
+"""Small files then share their trips to the disk."""
 
 
 def _making_folder(path: str, make: Callable[[], T]) -> T:
@@ -102,6 +104,11 @@ class LocalStore(Store):
             with open(source, "rb") as original, self.create(target) as file:
                 shutil.copyfileobj(original, file, 2**20)
 
+    def flush(self, paths: Iterable[str]) -> None:
+        files = list(paths)
+        folders = {os.path.dirname(path) or "." for path in files}
+        in_threads(_FLUSHES_AT_ONCE, _flush, [*files, *folders])
+
     def delete(self, paths: Iterable[str]) -> None:
         for path in paths:
             with contextlib.suppress(FileNotFoundError):
@@ -131,6 +138,17 @@ class LocalStore(Store):
                         with contextlib.suppress(OSError):
                             os.unlink(path)
                     return
+
+
+def _flush(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some mounts have no such thing.
+            raise OSError(error.errno, error.strerror, path) from None
+    finally:
+        os.close(descriptor)
 
 
 def _is_at(file: BinaryIO, path: str) -> bool:

@@ -15,8 +15,8 @@ from beam_fmt.work.destination import (
     IMAGES,
     JOURNAL,
     REPORT,
+    REPORTS,
     STORED_BY_HASH,
-    Contents,
 )
 from beam_fmt.work.job import Job
 from beam_fmt.work.pieces import read_lines
@@ -41,10 +41,9 @@ def commit(job: Job, results: Iterable[Staged | Findings]) -> list[str]:
 
 
 def _publish(job: Job, results: list[Staged | Findings], confirm_lock: Callable[[], None]) -> str:
-    out, store = job.destination, job.store
     (findings,) = (item for item in results if isinstance(item, Findings))
     staged = sorted((item for item in results if isinstance(item, Staged)), key=lambda s: s.name)
-    contents = out.check(overwrite=job.output.overwrite)
+    contents = job.destination.check(overwrite=job.output.overwrite)
     _check_staged(job, staged)
     # A failed run leaves an earlier output whole, and puts its own files aside.
     aside = "failed/" if findings.failure and contents.complete else ""
@@ -56,18 +55,18 @@ def _publish(job: Job, results: list[Staged | Findings], confirm_lock: Callable[
         copies[aside + name] = _stage(job, name, data)
     if not findings.failure:
         copies |= _stored_by_steps(job, findings)
+    if in_the_way := contents.foreign & copies.keys():
+        raise job.destination.not_ours(min(in_the_way))
+
     images = set(filter(STORED_BY_HASH.fullmatch, copies))
     report["files"] = sorted(copies.keys() - images)
     if images:
         report["files"].append(IMAGES)
         report["image_files"] = len(images)
     name = FAILED_REPORT if findings.failure else REPORT
-    staged_report = _stage(job, name, msgspec.json.format(jsontext.encode(report)) + b"\n")
-
-    _swap(job, contents, old, copies, confirm_lock)
-    confirm_lock()
-    store.copy(staged_report, out.path(name))
-    return out.path(name)
+    copies[name] = _stage(job, name, msgspec.json.format(jsontext.encode(report)) + b"\n")
+    _swap(job, old, copies, confirm_lock, gives_up_output=bool(old & contents.complete))
+    return job.destination.path(name)
 
 
 def _check_staged(job: Job, staged: list[Staged]) -> None:
@@ -100,29 +99,35 @@ def _stored_by_steps(job: Job, findings: Findings) -> Copies:
 
 
 def _swap(
-    job: Job, contents: Contents, old: set[str], copies: Copies, confirm_lock: Callable[[], None]
+    job: Job,
+    old: set[str],
+    copies: Copies,
+    confirm_lock: Callable[[], None],
+    *,
+    gives_up_output: bool,
 ) -> None:
+    """Only a run that `gives_up_output` waits for the disk: a power cut must not take both."""
     out, store = job.destination, job.store
-    if in_the_way := contents.foreign & copies.keys():
-        raise out.not_ours(min(in_the_way))
+    flush = store.flush if gives_up_output else lambda _: None
 
     def copy(name: str) -> None:
         confirm_lock()
         store.copy(copies[name], out.path(name))
 
     # Until the new report stands, the journal shows that the files of both runs are ours.
-    reports = {REPORT, FAILED_REPORT}
-    claimed = sorted((old | copies.keys()) - reports)
+    claimed = sorted((old | copies.keys()) - REPORTS)
     store.write(out.path(JOURNAL), jsontext.encode({"tool": "beam-fmt", "files": claimed}))
+    flush([*copies.values(), out.path(JOURNAL)])
     # Old shards go before new ones come, so that no moment shows a full set made of both.
-    replaced_in_place = {n for n in copies if n == out.file_name or n.startswith(IMAGES)}
-    for names in (old & reports, old - reports - replaced_in_place):
+    images = {name for name in copies if name.startswith(IMAGES)}
+    replaced_in_place = images | (copies.keys() & {out.file_name})
+    for names in (old & REPORTS, old - REPORTS - replaced_in_place):
         confirm_lock()
         store.delete([out.path(name) for name in sorted(names)])
-    # Images come before the rows that name them, and the card after the shards that it lists.
-    cards = {name for name in copies if "/" not in name}
-    images = {name for name in copies if name.startswith(IMAGES)}
-    for names in (images, copies.keys() - images - cards, cards):
+    # Each file comes after those that it names: images, rows, cards, and last the report.
+    top = {name for name in copies if "/" not in name}
+    for names in (images, copies.keys() - images - top, top - REPORTS, top & REPORTS):
         store.map(copy, sorted(names))
+        flush(map(out.path, names))
     for folder in {name.partition("/")[0] for name in old if "/" in name} - {".."}:
         store.prune(out.path(folder))

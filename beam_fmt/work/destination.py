@@ -1,5 +1,6 @@
 """Where a job's output goes, and which of the files there are ours to replace."""
 
+import contextlib
 import functools
 import os
 import re
@@ -12,6 +13,7 @@ from beam_fmt.problems import DataFailed, Problem, UsageError
 from beam_fmt.storage import is_remote, store_for
 
 REPORT, FAILED_REPORT = "report.json", "report.failed.json"
+REPORTS = {REPORT, FAILED_REPORT}
 IMAGES = "images/"
 HIDDEN = ".beam-fmt"
 JOURNAL = f"{HIDDEN}/journal.json"
@@ -73,10 +75,10 @@ class Destination:
     """The one data file, if OUT names one. All else is then in `folder`, beside it."""
 
     @classmethod
-    def of(cls, out: str) -> "Destination":
+    def of(cls, out: str, *, may_be_file: bool = True) -> "Destination":
         if not out:
             raise UsageError("The output path is empty. Name a folder or a file with -o.")
-        if _DATA_SUFFIX.search(out):
+        if may_be_file and _DATA_SUFFIX.search(out):
             return cls(f"{out}.report", out)
         return cls(out if out.endswith("://") else out.rstrip("/") or "/.")
 
@@ -108,6 +110,8 @@ class Destination:
         self._check_kind()
         contents = self._contents()
         ours, foreign = contents.complete | contents.leftover, sorted(contents.foreign)
+        if REPORT in foreign or not overwrite:
+            self.refuse_cut_short()
         if blocking := [name for name in foreign if self._could_be_ours(name)]:
             raise self.not_ours(blocking[0])
         if foreign and not overwrite and not ours:
@@ -123,6 +127,26 @@ class Destination:
                 f"{self.shown} holds an earlier output. Add --overwrite, or choose another -o."
             )
         return contents
+
+    def refuse_cut_short(self) -> None:
+        """A power cut soon after a run takes the ends of the files that were not yet on disk."""
+        report = self.path(REPORT)
+        if is_remote(report) or not os.path.isfile(report):
+            return
+        finished = os.stat(report)
+        if not finished.st_size and os.path.exists(self.path("report.html")):
+            raise UsageError(
+                f"{report} is empty, as after a power cut. Delete that output, and write it again."
+            )
+        for shard in (read_report(report) or {}).get("shards", ()):
+            with contextlib.suppress(FileNotFoundError):
+                found = os.stat(path := self.path(shard["path"]))
+                # One that was changed after the report is the user's own edit.
+                if found.st_size < shard["size"] and found.st_mtime_ns <= finished.st_mtime_ns:
+                    raise UsageError(
+                        f"{path} is shorter than its report says, as after a power cut. Write that"
+                        " output again with --overwrite, or `touch` the file to take it as it is."
+                    )
 
     def not_ours(self, name: str) -> UsageError:
         if STORED_BY_HASH.fullmatch(name):

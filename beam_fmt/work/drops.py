@@ -1,7 +1,8 @@
 """Rows that were not kept: staged as they occur, then written with their true file and line."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
 from typing import Any, BinaryIO
 
@@ -18,7 +19,7 @@ from beam_fmt.work.positions import Locator
 FOLDERS = {"rejected": "errors", "duplicates": "duplicates", "filtered": "filtered"}
 
 _decode_drops = msgspec.msgpack.Decoder(list[Drop]).decode
-_SHOWN_OF_A_ROW = 2000
+_EXAMPLES, _SHOWN_OF_A_ROW = 3, 2000
 
 
 class DropWriter(contextlib.ExitStack):
@@ -30,27 +31,20 @@ class DropWriter(contextlib.ExitStack):
         self._open: dict[str, tuple[DropFile, BinaryIO, BinaryIO]] = {}
 
     def write(self, drops: list[Drop]) -> None:
-        by_code: dict[tuple[Any, str], list[Drop]] = {}
-        for drop in drops:
-            by_code.setdefault((drop.outcome, drop.code), []).append(drop)
-        for (outcome, code), alike in by_code.items():
-            self._ledger.tally.count(outcome, code, len(alike))
-            for drop in alike[:3]:
-                example = [
-                    drop.message,
-                    _as_text(drop.raw[:_SHOWN_OF_A_ROW]),
-                    drop.of,
-                    drop.similarity,
-                ]
-                self._ledger.tally.sample(f"{outcome}:{code}", drop.position, example)
-        for outcome in {outcome for outcome, _ in by_code}:
-            ordered = sorted((d for d in drops if d.outcome == outcome), key=attrgetter("position"))
+        tally = self._ledger.tally
+        for (outcome, code), alike in _grouped(drops, attrgetter("outcome", "code")).items():
+            tally.count(outcome, code, len(alike))
+            for drop in alike[:_EXAMPLES]:
+                shown = _as_text(drop.raw[:_SHOWN_OF_A_ROW])
+                example = [drop.message, shown, drop.of, drop.similarity]
+                tally.sample(f"{outcome}:{code}", drop.position, example)
+        in_order = sorted(drops, key=attrgetter("position"))
+        for outcome, alike in _grouped(in_order, attrgetter("outcome")).items():
             entry, frames, positions = self._open.get(outcome) or self._start(outcome)
-            packed = msgspec.msgpack.encode(ordered)
-            frames.write(len(packed).to_bytes(8) + packed)
-            positions.write(np.array([drop.position for drop in ordered], np.int64).tobytes())
-            entry.rows += len(ordered)
-            entry.size += len(packed)
+            packed = msgspec.msgpack.encode(alike)
+            entry.size += frames.write(len(packed).to_bytes(8) + packed)
+            positions.write(np.array([drop.position for drop in alike], np.int64).tobytes())
+            entry.rows += len(alike)
 
     def _start(self, outcome: Any) -> tuple[DropFile, BinaryIO, BinaryIO]:
         entry = DropFile(f"{self._prefix}.{outcome}", outcome)
@@ -58,6 +52,13 @@ class DropWriter(contextlib.ExitStack):
         frames = self.enter_context(self._job.store.create(entry.path))
         positions = self.enter_context(self._job.store.create(f"{entry.path}.positions"))
         return self._open.setdefault(outcome, (entry, frames, positions))
+
+
+def _grouped(drops: list[Drop], key: Callable[[Drop], Any]) -> dict[Any, list[Drop]]:
+    groups = defaultdict(list)
+    for drop in drops:
+        groups[key(drop)].append(drop)
+    return groups
 
 
 def dropped_positions(job: Job, file: DropFile) -> NDArray[np.int64]:

@@ -11,7 +11,7 @@ from beam_fmt.containers import ReadOptions, is_data_name, split_file
 from beam_fmt.containers.chunk import Part
 from beam_fmt.problems import UsageError
 from beam_fmt.storage import FileInfo, is_remote, store_for
-from beam_fmt.work.destination import FAILED_REPORT, JOURNAL, REPORT, Destination, read_report
+from beam_fmt.work.destination import JOURNAL, REPORT, REPORTS, Destination, read_report
 
 _MB = 2**20
 _COST_OF_A_FILE = 32 * 1024
@@ -19,7 +19,7 @@ _COST_OF_A_FILE = 32 * 1024
 _PACKED = (".gz", ".tgz", ".zst", ".zstd", ".bz2", ".xz", ".zip", ".parquet")
 _UNPACKS_TO = 4
 """About how many bytes of rows one stored byte of such a file holds."""
-_SHARD = re.compile(r"(.*/)?data/(?:[^/]+/)?part-\d+-of-\d+\.[^/]+", re.DOTALL)
+_SHARD = re.compile(r"(?:(.*)/)?data/(?:[^/]+/)?part-\d+-of-\d+\.[^/]+", re.DOTALL)
 _SMALLEST_BLOCK = 4096
 _MOST_HEAVY_BLOCKS = 16_384
 _WILDCARD = re.compile(r"[*?\[]")
@@ -39,7 +39,9 @@ def find_files(inputs: Sequence[str], out: Destination | None = None) -> list[li
     """For each input in turn, its data files by sorted path."""
     if not inputs:
         raise UsageError("There is no input. Name a file, a folder or a glob.")
-    return [_files_of(name, out) for name in inputs]
+    files = [_files_of(name, out) for name in inputs]
+    _refuse_unfinished(file.path for each in files for file in each)
+    return files
 
 
 def _files_of(name: str, out: Destination | None) -> list[FileInfo]:
@@ -60,34 +62,44 @@ def _files_of(name: str, out: Destination | None) -> list[FileInfo]:
     # OUT may lie inside an input folder. An input inside OUT is for `Destination.check` to judge.
     if out and (is_outside := out.excluding())(f"{root or '.'}/"):
         found = [info for info in found if is_outside(info.path)]
-    files = [info for info in _only_data(found, root) if is_data_name(info.path[len(root) :])]
+    files = [info for info in _only_data(found) if is_data_name(info.path[len(root) :])]
     if not files:
         raise UsageError(f"{name} has no data files. Name each file that you mean.")
     return sorted(files, key=lambda info: info.path)
 
 
-def _only_data(files: list[FileInfo], root: str) -> list[FileInfo]:
-    """Of an earlier output, only the data, and only if it is all there."""
+def _only_data(files: list[FileInfo]) -> list[FileInfo]:
+    """An earlier output means its shards."""
     companions: set[str] = set()
-    with_shards: set[str] = set()
-    for info in files:
-        folder = info.path[: info.path.rfind("/") + 1]
-        if info.path[len(folder) :] in (REPORT, FAILED_REPORT) and (
-            report := read_report(info.path)
-        ):
-            names = set(report["files"]) - {shard["path"] for shard in report.get("shards", ())}
-            companions |= {info.path, *(folder + name for name in names)}
-        elif "/part-" in info.path and (shard := _SHARD.fullmatch(info.path)):
-            with_shards.add(shard[1] or "")
-    for folder in with_shards:
-        store = store_for(root)
-        if store.stat(folder + JOURNAL) and not store.stat(folder + REPORT):
-            raise UsageError(
-                f"{folder or './'} is an output that was never finished. Run the command that"
-                " wrote it again."
-            )
+    for file in files:
+        name = file.path.rpartition("/")[2]
+        if name in REPORTS and (report := read_report(file.path)):
+            others = {name, *report["files"]} - {each["path"] for each in report.get("shards", ())}
+            companions |= {file.path.removesuffix(name) + other for other in others}
     folders = tuple(name for name in companions if name.endswith("/"))
     return [f for f in files if f.path not in companions and not f.path.startswith(folders)]
+
+
+def _refuse_unfinished(paths: Iterable[str]) -> None:
+    """However its files were named, an earlier output is read only if it is all there."""
+    outputs = set()
+    for path in paths:
+        if shard := _SHARD.fullmatch(path):
+            outputs.add(Destination("." if shard[1] is None else shard[1]))
+        elif not is_remote(path) and os.path.isdir(f"{path}.report"):
+            Destination.of(path).refuse_cut_short()
+    for out in outputs:
+        store = store_for(out.folder)
+        if store.stat(out.path(JOURNAL)) and not store.stat(out.path(REPORT)):
+            raise UsageError(
+                f"{out.folder}/ is an output that was never finished. Run the command that wrote it"
+                " again."
+            )
+        out.refuse_cut_short()
+
+
+def total_size(files: Iterable[Iterable[FileInfo]]) -> int:
+    return sum(file.size for each in files for file in each)
 
 
 def block_size_for(total: int, weight: int = 1) -> int:
@@ -103,16 +115,21 @@ def block_size_for(total: int, weight: int = 1) -> int:
 
 
 def plan_blocks(
-    files: Iterable[Iterable[FileInfo]], block_size: int, options: ReadOptions
+    files: Iterable[Iterable[FileInfo]],
+    block_size: int,
+    options: ReadOptions,
+    after: tuple[int, int] = (0, 0),
 ) -> list[Block]:
+    """They are numbered on from `after`: how many inputs and blocks come before them."""
     blocks: list[Block] = []
+    first_input, first_block = after
     room = 0
-    for number, infos in enumerate(files):
+    for number, infos in enumerate(files, first_input):
         for part in _parts(list(infos), block_size, options):
             is_packed = part.file.path.lower().endswith(_PACKED)
             cost = part.size * (_UNPACKS_TO if is_packed else 1) + _COST_OF_A_FILE
             if cost > room:
-                blocks.append(Block(len(blocks), []))
+                blocks.append(Block(first_block + len(blocks), []))
                 room = block_size
             blocks[-1].parts.append((number, part))
             room -= cost

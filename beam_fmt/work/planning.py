@@ -16,10 +16,10 @@ from beam_fmt.formats import find_target
 from beam_fmt.problems import UsageError
 from beam_fmt.selection import Selection
 from beam_fmt.steps.validate import DAMAGED_INPUT, TargetOptions
-from beam_fmt.storage import FileInfo, StorageOptions
+from beam_fmt.storage import StorageOptions
 from beam_fmt.version import VERSION
 from beam_fmt.work.destination import Destination
-from beam_fmt.work.inputs import Block, block_size_for, find_files, plan_blocks
+from beam_fmt.work.inputs import Block, block_size_for, find_files, plan_blocks, total_size
 from beam_fmt.work.job import Job, OutputOptions, into_passes
 from beam_fmt.work.staging import plan_of
 
@@ -41,13 +41,14 @@ def plan_job(
 
     Without `inputs` the rows come from the user's own pipeline, so no run resumes another.
     """
-    destination = Destination.of(out) if writes_data else Destination(out.rstrip("/"))
+    destination = Destination.of(out, may_be_file=writes_data)
     read = ReadOptions.pick(values)
     output = _settle_container(OutputOptions.pick(values), destination, target)
-    files = [] if inputs is None else find_files(inputs, destination)
     passes = into_passes(stages)
     steps = [step for steps in passes for step in steps]
-    size = sum(file.size for each in files for file in each)
+
+    files = [] if inputs is None else find_files(inputs, destination)
+    size = total_size(files)
     weight = max((step.weight for step in steps), default=1)
     blocks = plan_blocks(files, block_size or block_size_for(size, weight), read)
     references: dict[int, int] = {}
@@ -55,13 +56,12 @@ def plan_job(
         if selection.references:
             others = find_files(selection.references, destination)
             references |= dict.fromkeys(range(len(files), len(files) + len(others)), number)
-            blocks += _reference_blocks(others, len(files), len(blocks), block_size, read)
+            each_size = block_size or block_size_for(total_size(others))
+            blocks += plan_blocks(others, each_size, read, after=(len(files), len(blocks)))
             files += others
     destination.check(overwrite=output.overwrite, inputs=(f.path for each in files for f in each))
-    # The settings travel with every task, and a shell's glob can give a vast number of names.
-    settings = {"inputs": list(inputs or ())[:_INPUTS_LISTED], "to": target, **values}
-    if inputs and len(inputs) > _INPUTS_LISTED:
-        settings["more_inputs"] = len(inputs) - _INPUTS_LISTED
+
+    settings = _settings(inputs or (), target, values)
     run_id = uuid.uuid4().hex
     decisive = {k: v for k, v in settings.items() if k not in ("overwrite", "max_errors")}
     identity = [VERSION, command, decisive, blocks, os.getcwd(), out, inputs or run_id]
@@ -81,7 +81,7 @@ def plan_job(
         name=xxhash.xxh3_64_hexdigest(jsontext.encode_sorted(identity)),
         run_id=run_id,
         references=references,
-        reference_size=sum(file.size for each in files for file in each) - size,
+        reference_size=total_size(files) - size,
     )
     if destination.file and job.splits:
         raise UsageError("--split writes a folder for each split. Name a folder with -o.")
@@ -93,19 +93,18 @@ def stage_job(job: Job, blocks: list[Block]) -> None:
     job.store.write(plan_of(job), jsontext.encode(blocks))
 
 
-def _reference_blocks(
-    files: list[list[FileInfo]], inputs: int, blocks: int, size: int | None, read: ReadOptions
-) -> list[Block]:
-    """Numbered on from the `inputs` and `blocks` before them."""
-    size = size or block_size_for(sum(file.size for each in files for file in each))
-    return [
-        Block(blocks + block.number, [(inputs + number, part) for number, part in block.parts])
-        for block in plan_blocks(files, size, read)
-    ]
-
-
 def load_blocks(job: Job) -> list[Block]:
     return msgspec.json.decode(job.store.read(plan_of(job)), type=list[Block])
+
+
+def _settings(
+    inputs: Sequence[str], target: str | None, values: Mapping[str, Any]
+) -> dict[str, Any]:
+    """They travel with every task, and a shell's glob can give a vast number of names."""
+    settings = {"inputs": list(inputs[:_INPUTS_LISTED]), "to": target, **values}
+    if len(inputs) > _INPUTS_LISTED:
+        settings["more_inputs"] = len(inputs) - _INPUTS_LISTED
+    return settings
 
 
 def _settle_container(output: OutputOptions, out: Destination, target: str | None) -> OutputOptions:

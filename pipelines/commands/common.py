@@ -13,11 +13,12 @@ from beam_fmt import jsontext
 from beam_fmt.options import Options, choices, flag
 from beam_fmt.problems import DataFailed
 from beam_fmt.report.build import Report
+from beam_fmt.wording import inert
 from pipelines.cli import DATA_FAILED
 from pipelines.progress import showing_progress
 from pipelines.runners import NEWS
 from pipelines.summary import print_summary
-from pipelines.terminal import inert, say
+from pipelines.terminal import say
 
 F = TypeVar("F", bound=Callable[..., Any])
 

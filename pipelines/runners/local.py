@@ -48,13 +48,13 @@ class Local(Runner):
 
 def pool_size(workers: int | None, job: Job, blocks: list[Block]) -> int:
     """One block that cannot be cut still makes many tasks later on, unless it is small."""
-    most = len(blocks) if job.input_size < _WORTH_A_POOL else None
-    if most == 1:
+    is_small = job.input_size < _WORTH_A_POOL
+    if is_small and len(blocks) <= 1:
         return 1
     import loky
 
     workers = workers or int(loky.cpu_count())
-    return min(workers, most or workers)
+    return min(workers, len(blocks)) if is_small else workers
 
 
 def run_in_pool(

@@ -18,7 +18,7 @@ from beam_fmt.work.commit import commit
 from pipelines.runners.local import Local
 from tests.storage.outputs import BROKEN, assembled, data, litter, put, rows, visible
 
-_PRIMITIVES = "stat walk open create copy delete delete_folder prune lock".split()  # noqa: SIM905
+_PRIMITIVES = "stat walk open create copy flush delete delete_folder prune lock".split()  # noqa: SIM905
 
 
 @pytest.fixture(autouse=True)
@@ -94,8 +94,9 @@ def test_an_output_whose_commit_broke_off_is_no_input_and_needs_no_overwrite():
     ):
         convert(overwrite=False)
     assert len(data("out")) == 1
-    with pytest.raises(UsageError, match="never finished"):
-        convert("out", "next")
+    for source in ("out", *Path("out/data").iterdir()):
+        with pytest.raises(UsageError, match="never finished"):
+            convert(source, "next")
     assert convert(overwrite=False)["counts"]["kept"] == 11
 
 
