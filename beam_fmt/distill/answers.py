@@ -106,8 +106,12 @@ def _marked(text: str) -> str:
 def _boxed(text: str) -> str:
     end = text.find("\\")
     while end >= 0 and (box := _BOXED.search(text, end)):
-        end = box.end(1) if box[2] else _closing_brace(text, box.end(1))
-        if end >= 0 and (inside := text[box.start(1) : end].strip()):
+        inside, is_closed = box[1], box[2]
+        end = box.end()
+        if not is_closed:
+            end = _closing_brace(text, end)
+            inside = text[box.start(1) : end] if end >= 0 else ""
+        if inside := inside.strip():
             return inside
     return ""
 
