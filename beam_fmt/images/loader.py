@@ -167,8 +167,8 @@ class Loader:
 
 def _at_hand(file: IO[bytes], place: Place | None) -> str | bytes | None:
     """A local file, or what a row held, can be inlined without being put aside."""
-    if place and not is_remote(place.real):
-        return place.real
+    if place:
+        return None if is_remote(place.real) else place.real
     return file.getvalue() if isinstance(file, io.BytesIO) else None
 
 

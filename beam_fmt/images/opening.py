@@ -19,7 +19,7 @@ from beam_fmt.storage import is_remote, store_for
 if TYPE_CHECKING:
     from beam_fmt.images.web import Web
 
-_DOWNLOAD_IN_MEMORY = 512 * 1024
+_IN_MEMORY = 512 * 1024
 """More passes through a file, so that many fetches at once need little memory."""
 
 
@@ -47,14 +47,16 @@ class Opener:
             place = wanted.places.find(wanted.reference)
             check_size(place.size, most or place.size)
             with store_for(place.real).open(place.real) as file:
-                if most and is_remote(place.real):
-                    with tempfile.SpooledTemporaryFile(_DOWNLOAD_IN_MEMORY) as download:
+                if most and place.size <= _IN_MEMORY:
+                    yield io.BytesIO(file.read(place.size)), place
+                elif most and is_remote(place.real):
+                    with tempfile.TemporaryFile() as download:
                         shutil.copyfileobj(file, download, 2**20)
                         yield download, place
                 else:
                     yield file, place
         elif (kind := kind_of(wanted.reference)) == "url":
-            with tempfile.SpooledTemporaryFile(_DOWNLOAD_IN_MEMORY) as download:
+            with tempfile.SpooledTemporaryFile(_IN_MEMORY) as download:
                 self._client().fetch(wanted.reference, download, most)
                 yield download, None
         elif kind in ("data", "base64"):
