@@ -1,6 +1,6 @@
 """What a loader would fail on or misread, and the way out. Output that loads well gets no note."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from beam_fmt.containers import Schema
 from beam_fmt.formats import find_target
@@ -22,12 +22,19 @@ _READ_BY_VERL = frozenset({"data_source", "reward_model", "extra_info"})
 
 
 def loader_notes(job: Job, findings: Findings) -> Iterator[str]:
+    if job.target and "parquet" not in find_target(job.target).containers:
+        return  # Its consumer does not load through `datasets`.
+    declared = declared_schema(job, findings)
     if job.output.container == "parquet":
         yield from _on_parquet(job, findings.schema)
-    elif not job.target or "parquet" in find_target(job.target).containers:
-        declared = declared_schema(job, findings)
+    else:
         yield from _on_values(job, findings.schema, declared)
         yield from _on_files(job, findings, declared)
+    if names := _within(json_fields(declared), findings.schema.where(_has_fractions)):
+        yield (
+            f"`datasets` can change the last digits of the fractions in {_listed(names)}, as of 0.3"
+            " to 0.30000000000000004. Where they matter, read the files, which are exact, yourself."
+        )
 
 
 def _on_values(job: Job, schema: Schema, declared: Schema) -> Iterator[str]:
@@ -95,8 +102,14 @@ def _is_content(name: str) -> bool:
     return column in _TURNS and field == "content"
 
 
-def _within(columns: frozenset[str], names: Iterable[str]) -> list[str]:
-    return [name for name in names if name.partition(".")[0] in columns]
+def _has_fractions(field: Schema) -> bool:
+    return "float64" in field.kinds or "fractions" in field.marks
+
+
+def _within(fields: Collection[str], names: Iterable[str]) -> list[str]:
+    """The names that are one of `fields`, or inside one."""
+    starts = tuple(f"{field}." for field in fields)
+    return [name for name in names if f"{name}.".startswith(starts)]
 
 
 def _outermost(names: set[str]) -> list[str]:

@@ -164,3 +164,14 @@ def test_the_summary_names_what_defeats_a_loader(convert, rows, to, options, nam
 )
 def test_the_summary_is_silent_on_output_that_loads(convert, rows, to, options):
     assert not advice(convert(rows, to, *options))
+
+
+@pytest.mark.parametrize("container", ["jsonl", "parquet"])
+def test_the_summary_names_fractions_inside_a_json_feature(convert, container):
+    def warned(*values):
+        rows = [CHAT | {"score": 0.3, "note": {"id": value}} for value in values]
+        notes = convert(rows, "messages", "--container", container).report["notes"]
+        return [re.findall("`(.+?)`", note)[1:] for note in notes if "last digits" in note]
+
+    assert warned(0.3, "a") == [["note.id"]]
+    assert warned(3, "a") == warned(0.3, 1) == []
