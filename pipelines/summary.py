@@ -66,7 +66,7 @@ def _print_problem(problem: dict[str, Any]) -> None:
 
 
 def _print_places(report: Report, out: str) -> None:
-    destination = Destination.of(out) if report["command"] != "validate" else Destination(out)
+    destination = Destination.of(out, may_be_file=report["command"] != "validate")
     folder = destination.folder.rstrip("/")
     if shards := report["shards"]:
         place = destination.file or f"{folder}/data"

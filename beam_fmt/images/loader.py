@@ -119,9 +119,8 @@ class Loader:
             return file, picture
         if not self._options.rewrites_content:
             what = f"{picture.type} in mode {picture.mode}" if takes_type else picture.type
-            raise RefusedImageType(
-                f"{self._target.name} does not take {what}. Use --images inline or copy"
-            )
+            mode = "inline" if "data" in self._target.references else "copy"
+            raise RefusedImageType(f"{self._target.name} does not take {what}. Use --images {mode}")
         return refit(file, picture, side, types, modes)
 
     def _recording(self, wanted: Wanted) -> Found:

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from typing import IO, TYPE_CHECKING, NamedTuple
 
-from beam_fmt.images.faults import InvalidReference
+from beam_fmt.images.faults import InvalidReference, MissingFile
 from beam_fmt.images.limits import MOST_RECORDING_BYTES
 from beam_fmt.images.options import ImageOptions
 from beam_fmt.images.places import Place, Places
@@ -45,6 +45,9 @@ class Opener:
         """Refuses more than `most` bytes. Without it, only the start of the file is wanted."""
         if wanted.places:
             place = wanted.places.find(wanted.reference)
+            is_respelled = "\\" in wanted.reference and "\\" not in place.path
+            if is_respelled and self._options.images == "check":
+                raise MissingFile("only Windows opens a path with backslashes. Use --images copy")
             check_size(place.size, most or place.size)
             with store_for(place.real).open(place.real) as file:
                 if most and place.size <= _IN_MEMORY:

@@ -63,9 +63,12 @@ def naming(reference: str) -> Iterator[None]:
 
 
 def spellings(reference: str) -> list[str]:
-    """The paths that a local reference may mean. EasyDistill writes `file://` and any path."""
+    """The paths that a local reference may mean.
+
+    Windows writes backslashes, and EasyDistill writes `file://` before a path that is not quoted.
+    """
     if kind_of(reference) != "file":
-        return [reference]
+        return list(dict.fromkeys([reference, reference.replace("\\", "/")]))
     path = re.sub(r"\Alocalhost(?=/)", "", reference.partition("://")[2])
     return list(dict.fromkeys([path, unquote(path)]))
 

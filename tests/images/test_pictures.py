@@ -110,7 +110,9 @@ def test_what_the_target_refuses_is_reencoded(resolve):
     assert opened(bitmap).tobytes() == opened(data_url(contents[0])).tobytes()
     assert (opened(cmyk).format, opened(cmyk).mode) == ("JPEG", "RGB")
     assert content_of(webp) == contents[2]
-    assert resolve(rows, "check", to="openai").codes == ["refused-image-type"] * 2
+    checked = resolve(rows, "check", to="openai")
+    assert checked.codes == ["refused-image-type"] * 2
+    assert checked.errors[1]["message"].endswith("JPEG in mode CMYK. Use --images inline")
 
 
 def test_an_image_over_the_targets_size_passes_once_shrunk(resolve):
