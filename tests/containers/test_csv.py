@@ -23,6 +23,8 @@ def test_spreadsheet_exports(read, separator, before):
         ("q,a,,\nx,y,note,\n", [{"q": "x", "a": "y", "column_3": "note"}]),
         ('q, a\nx, "y, z"\n', [{"q": "x", "a": "y, z"}]),
         ("q,a\nx, y\n", [{"q": "x", "a": " y"}]),
+        ("```csv\nq,a\nx,y\n```\n", [{"q": "x", "a": "y"}]),
+        ("q,a\nx,y\n```\n", [{"q": "x", "a": "y"}, BAD]),
         ("q,q\nx,y\n", [{"q": "x", "q_2": "y"}]),
         ("q,a\rx,y\r", [{"q": "x", "a": "y"}]),
         ("q,a\nx,y\n\ufeffq,a\nz,w", [{"q": "x", "a": "y"}, {"q": "z", "a": "w"}]),

@@ -1,0 +1,111 @@
+"""A table's separator and header, found from the start of its file."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from beam_fmt.containers.chunk import DamagedInput
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+FENCE = "```"
+
+_USUAL_NAME = re.compile(
+    "answer|chosen|completion|conversations?|history|id|images|input|instruction|label|messages"
+    "|output|prompt|query|question|rejected|response|system|text|tools",
+    re.IGNORECASE,
+)
+"""Only a hint for telling the header from a title."""
+
+_SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\r?\n', re.IGNORECASE)
+_NAME = re.compile(r"[^\W\d][\w./-]*(?: \w+){0,2}")
+_SAMPLED_ROWS = 40
+_HEADER_WITHIN = 12
+
+
+class Dialect(NamedTuple):
+    separator: str
+    header: list[str]
+    header_end: int
+    """The number of the header's last line."""
+    spaced: bool
+    """A space follows the separator, in the header too, so it is no part of the next cell."""
+    fenced: bool
+    """The table was copied from a chat, with the Markdown fence around it."""
+
+    def reader(self, lines: Iterable[str]) -> "Reader":
+        return csv.reader(
+            lines, delimiter=self.separator, skipinitialspace=self.spaced, strict=True
+        )
+
+
+class _Line(NamedTuple):
+    names: list[str]
+    end: int
+
+    @property
+    def usual(self) -> int:
+        return len(set(filter(_USUAL_NAME.fullmatch, self.names)))
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.names))
+
+
+def as_names(cells: list[str]) -> list[str]:
+    return [cell.lstrip("\ufeff").strip() for cell in cells]
+
+
+def find_dialect(head: str) -> Dialect:
+    declared = _SEPARATOR_LINE.match(head)
+    separators = declared[1] if declared else ",\t;|"
+    samples = {each: _sample(head, each, skipped=int(bool(declared))) for each in separators}
+    headers = {each: _header_among(sample) for each, sample in samples.items() if sample}
+    separator = max(headers, key=lambda each: _fit(headers[each], samples[each]), default="")
+    if not separator or _is_prose(header := headers[separator], head):
+        raise DamagedInput(
+            "this is text, but neither JSON nor a table with a header. "
+            "Leave it out, or save it as JSONL or CSV."
+        )
+    lines = list(islice(io.StringIO(head, newline=""), header.end + 1))
+    spaced = all(line.partition(separator)[2].startswith(" ") for line in lines[header.end - 1 :])
+    fenced = any(line.startswith(FENCE) for line in lines[: header.end - 1])
+    return Dialect(separator, header.names, header.end, spaced, fenced)
+
+
+def _sample(head: str, separator: str, skipped: int) -> list[_Line]:
+    reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator)
+    lines = (_Line(as_names(cells), reader.line_num) for cells in islice(reader, skipped, None))
+    return list(islice((line for line in lines if line.filled), _SAMPLED_ROWS))
+
+
+def _header_among(sample: list[_Line]) -> _Line:
+    widths = Counter(len(line.names) for line in sample)
+    width = max(widths, key=lambda width: (widths[width], width))
+    most = max(line.filled for line in sample if len(line.names) == width)
+    # A title fills few of the table's columns. The header fills all, but for a data frame's index.
+    wide = [line for line in sample if 2 * (line.filled + (not line.names[0])) > most]
+    if wide[0].usual:
+        return wide[0]
+    named = (line for line in sample[:_HEADER_WITHIN] if line.usual >= min(2, line.filled))
+    return next((line for line in named if line in wide or line is sample[0]), wide[0])
+
+
+def _fit(header: _Line, sample: list[_Line]) -> tuple[int, bool, float, int]:
+    """How well a separator explains the file; the greatest wins."""
+    width = len(header.names)
+    share = sum(len(line.names) == width for line in sample) / len(sample)
+    return header.usual, width > 1, share, width
+
+
+def _is_prose(header: _Line, head: str) -> bool:
+    """A note, or the one line that a server sent in place of the file."""
+    names = header.names
+    if len(head.strip().splitlines()) == 1:
+        return not header.usual and (len(names) == 1 or not all(map(_NAME.fullmatch, names)))
+    return len(names) == 1 and not _NAME.fullmatch(names[0])
