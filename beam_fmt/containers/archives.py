@@ -37,6 +37,9 @@ def zip_members(file: IO[bytes]) -> Iterator[Member]:
 
 
 def _zip_blocks(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[bytes]:
+    from isal import isal_zlib
+
+    faults: Any = (*_ZIP_FAULTS, isal_zlib.error)
     if entry.header_offset < 0:
         raise _damaged("zip")
     if entry.compress_type == zipfile.ZIP_BZIP2:
@@ -45,11 +48,14 @@ def _zip_blocks(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[by
         del entry.CRC
     try:
         with archive.open(entry) as member:
+            if entry.compress_type == zipfile.ZIP_DEFLATED:
+                # Three times as fast as zlib. `zipfile` still checks the size and the checksum.
+                cast(Any, member)._decompressor = isal_zlib.decompressobj(-15)
             # LZMA expands at once all that is read, so little is.
             size = 4096 if entry.compress_type == zipfile.ZIP_LZMA else CHUNK_SIZE
             while block := member.read(size):
                 yield block
-    except _ZIP_FAULTS:
+    except faults:
         raise _damaged("zip") from None
     except RuntimeError:
         raise DamagedInput(

@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
 import random
 import tarfile
@@ -80,6 +81,14 @@ def test_archives(read, pack):
 def test_zip_methods(read, method):
     result = read(zipped({"a": LINES}, method))
     assert (result.rows, result.damage) == (ROWS, "")
+
+
+def test_a_long_deflated_member_is_whole_and_checked(read):
+    rows = [{"a": letter * 700_000} for letter in "xyz"]
+    data = zipped({"a": "\n".join(map(json.dumps, rows))})
+    assert (read(data).rows, read(data).damage) == (rows, "")
+    checksum = zipfile.ZipFile(io.BytesIO(data)).getinfo("a").CRC.to_bytes(4, "little")
+    assert "zip archive is cut short or damaged" in read(data.replace(checksum, bytes(4))).damage
 
 
 def test_a_tar_cut_between_members_is_damaged(read):
