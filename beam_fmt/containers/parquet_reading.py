@@ -2,8 +2,8 @@
 
 import contextlib
 import traceback
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from itertools import accumulate
 from typing import IO, Any
 
@@ -23,7 +23,7 @@ from beam_fmt.storage import FileInfo
 
 _FIRST_BATCH_ROWS = 4
 _MAX_BATCH_ROWS = 2048
-_PANDAS_INDEX = "__index_level_0__"
+_UNNAMED_INDEXES = ("__index_level_0__", "__null_dask_index__")
 
 
 @contextlib.contextmanager
@@ -43,7 +43,12 @@ def _reporting_damage() -> Iterator[None]:
 
 def _open(file: IO[bytes]) -> Any:
     return pq.ParquetFile(
-        file, buffer_size=1024 * 1024, pre_buffer=False, page_checksum_verification=True
+        file,
+        buffer_size=1024 * 1024,
+        pre_buffer=False,
+        page_checksum_verification=True,
+        # Spark's timestamps. As nanoseconds, those after 2262 would wrap round to another century.
+        coerce_int96_timestamp_unit="us",
     )
 
 
@@ -85,8 +90,7 @@ def read_parquet(
                     rows = _rows(batch, notes, limit)
                     lines = range(done + 1, done + len(rows) + 1)
                     done += len(rows)
-                    originals = Derived(partial(_original, batch, notes, limit), range(len(rows)))
-                    yield chunk_of(rows, lines, done, originals), done / total
+                    yield chunk_of(rows, lines, done, _originals(batch, notes, limit)), done / total
                 if done != last:
                     raise pa.ArrowInvalid("rows are missing")
         except DamagedInput as found:
@@ -132,13 +136,19 @@ def _rows(batch: Any, notes: Notes, limit: int) -> list[Row | Problem]:
 
 def _convert(batch: Any, notes: Notes) -> list[Any]:
     names = batch.schema.names
-    if _PANDAS_INDEX in names and pa.types.is_integer(batch[_PANDAS_INDEX].type):
-        batch = batch.drop_columns(_PANDAS_INDEX)
+    for index in _UNNAMED_INDEXES:
+        if index in names and pa.types.is_integer(batch[index].type):
+            batch = batch.drop_columns(index)
     rows = objects_of(batch.schema.names, batch.columns, notes, len(batch))
     return [row[WHOLE_ROW] for row in rows] if notes.whole_row and names == [WHOLE_ROW] else rows
 
 
-def _original(batch: Any, notes: Notes, limit: int, index: int) -> bytes:
-    """Made from the batch, because later steps change rows in place."""
-    (row,) = _rows(batch.slice(index, 1), notes, limit)
-    return b"" if isinstance(row, Problem) else jsontext.encode(row)
+def _originals(batch: Any, notes: Notes, limit: int) -> Sequence[bytes]:
+    """Made from the batch again when one is wanted, because later steps change rows in place."""
+    rows = cache(partial(_rows, batch, notes, limit))
+
+    def original(index: int) -> bytes:
+        row = rows()[index]
+        return b"" if isinstance(row, Problem) else jsontext.encode(row)
+
+    return Derived(original, range(len(batch)))

@@ -3,7 +3,7 @@
 import base64
 import math
 import re
-from itertools import pairwise, repeat
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -24,7 +24,6 @@ _MEDIA = {
     rb"....ftypavi[fs]": "image/avif",
     rb"RIFF....WAVE": "audio/wav",
 }
-_ANY_MEDIA = re.compile(b"|".join(b"(%s)" % magic for magic in _MEDIA), re.DOTALL)
 
 
 class Notes(msgspec.Struct, omit_defaults=True):
@@ -49,7 +48,7 @@ _PLAIN = Notes()
 
 def objects_of(names: list[str], arrays: list[Any], notes: Notes, count: int) -> list[Any]:
     """One object for each row of `arrays`, without the nulls that are padding."""
-    objects: list[dict[str, Any]] = [{} for _ in repeat(None, count)]
+    objects: list[dict[str, Any]] = [{} for _ in range(count)]
     for name, array in zip(names, arrays, strict=True):
         member = notes.members.get(name, _PLAIN)
         if array.null_count == count and not member.null:
@@ -84,18 +83,22 @@ def values_of(array: Any, notes: Notes) -> list[Any]:
         keys = kind.key_field.name, kind.item_field.name
         return [_mapping(cell, *keys) for cell in values_of(array.view(entries), notes)]
     if types.is_list(kind) or types.is_large_list(kind):
-        offsets = array.offsets.to_numpy()
-        items = values_of(array.values[offsets[0] : offsets[-1]], notes.items or _PLAIN)
-        edges = (offsets - offsets[0]).tolist()
-        return _with_nulls([items[start:end] for start, end in pairwise(edges)], array)
+        return _with_nulls(_lists(array, notes.items or _PLAIN), array)
     if types.is_nested(kind):
         return values_of(array.cast(pa.large_list(kind.value_type)), notes)
     return _scalars(array, notes)
 
 
+def _lists(array: Any, notes: Notes) -> list[Any]:
+    offsets = array.offsets.to_pylist()  # `to_numpy` would import pandas in every worker.
+    base = offsets[0]
+    items = values_of(array.values[base : offsets[-1]], notes)
+    return [items[start - base : end - base] for start, end in pairwise(offsets)]
+
+
 def _scalars(array: Any, notes: Notes) -> list[Any]:
     kind = array.type
-    if types.is_string(kind) or types.is_large_string(kind):
+    if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
         texts: list[Any] = array.to_pylist()
         return [text and jsontext.decode(text) for text in texts] if notes.json else texts
     if types.is_floating(kind):
@@ -122,7 +125,7 @@ def _is_binary(kind: Any) -> bool:
 
 
 def _validity(array: Any) -> list[bool]:
-    valid: list[bool] = array.is_valid().to_numpy(zero_copy_only=False).tolist()
+    valid: list[bool] = array.is_valid().to_pylist()
     return valid
 
 
@@ -158,6 +161,7 @@ def _binary(data: bytes) -> str:
 
 
 def _data_url(data: bytes) -> str:
-    found = _ANY_MEDIA.match(data)
-    media = list(_MEDIA.values())[(found.lastindex or 1) - 1] if found else None
-    return f"data:{media or 'application/octet-stream'};base64,{base64.b64encode(data).decode()}"
+    fitting = (media for magic, media in _MEDIA.items() if re.match(magic, data, re.DOTALL))
+    return (
+        f"data:{next(fitting, 'application/octet-stream')};base64,{base64.b64encode(data).decode()}"
+    )

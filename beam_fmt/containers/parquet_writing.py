@@ -1,7 +1,7 @@
 """Parquet with one declared schema, from which the same rows can be read back."""
 
 import base64
-import binascii
+import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
@@ -15,6 +15,8 @@ from beam_fmt.containers.parquet_values import NOTES_KEY, Notes
 from beam_fmt.containers.schema import WHOLE_ROW, Schema
 
 _ROW_GROUP_SIZE = 16 * 1024 * 1024
+_GZIP_LEVEL = 4
+"""Arrow's own choice, 9, takes three times as long to save a tenth."""
 
 _IMAGES = pa.list_(pa.struct([("bytes", pa.binary()), ("path", pa.string())]))
 # `datasets` takes the features of the other columns from their types.
@@ -41,6 +43,7 @@ def write_parquet(
         sink,
         stored,
         compression=compression or "snappy",
+        compression_level=_GZIP_LEVEL if compression == "gzip" else None,
         use_dictionary=False,
         write_statistics=False,
         write_page_checksum=True,
@@ -111,8 +114,6 @@ def _image(url: str | None) -> dict[str, Any] | None:
         return None
     kind, _, payload = url.partition(",")
     if kind.startswith("data:") and kind.endswith(";base64"):
-        try:
+        with contextlib.suppress(ValueError):
             return {"bytes": base64.b64decode(payload, validate=True), "path": None}
-        except (binascii.Error, ValueError):
-            pass
     return {"bytes": None, "path": url}

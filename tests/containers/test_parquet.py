@@ -153,6 +153,7 @@ def test_embedded_images(read):
         ("x", pa.dictionary(pa.int8(), pa.string()), b'"x"'),
         ("x", pa.string_view(), b'"x"'),
         ('{"a": null}', pa.json_(), b'{"a":null}'),
+        ('{"a": 1}', pa.json_(pa.string_view()), b'{"a":1}'),
         (b"text", pa.binary(), b'"text"'),
         (b"\xff", pa.binary(), b'"data:application/octet-stream;base64,/w=="'),
         ({"bytes": PNG, "path": "a.png"}, None, b'"%s"' % PNG_URL.encode()),
@@ -164,6 +165,19 @@ def test_other_writers_types(read, value, kind, expected):
     result = read(foreign(x=pa.array([value, None, value], kind)), block_size=50)
     assert result.originals == [b'{"x":%s}' % cell for cell in (expected, b"null", expected)]
     assert list(map(jsontext.encode, result.rows)) == result.originals
+
+
+def test_sparks_timestamps_keep_their_century(read):
+    times = [datetime.datetime(9999, 12, 31), datetime.datetime(1, 1, 1, 0, 0, 0, 5)]
+    file = io.BytesIO()
+    pq.write_table(pa.table({"t": times}), file, use_deprecated_int96_timestamps=True)
+    assert read(file.getvalue()).rows == [{"t": time.isoformat()} for time in times]
+
+
+@pytest.mark.parametrize("name", ["__index_level_0__", "__null_dask_index__"])
+def test_an_unnamed_index_is_dropped_only_if_it_is_numbers(read, name):
+    assert read(foreign(x=["a"], **{name: [7]})).rows == [{"x": "a"}]
+    assert read(foreign(x=["a"], **{name: ["k"]})).rows == [{"x": "a", name: "k"}]
 
 
 def test_one_bad_cell_costs_one_row(read):
