@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Iterable
 from typing import Literal
 
 from beam_fmt.containers.brackets import STRING, match_end
@@ -98,20 +99,24 @@ def layout_of(head: bytes) -> tuple[Layout, int]:
         no_rows = LIST_OF_TURNS.match(text) or _LIST_OF_VALUES.match(text)
         list_on_each_line = no_rows and _NEXT_LIST.search(text)
         return ("lines" if list_on_each_line or _LINE_THEN_OBJECT.match(text) else "array"), 0
-    if (
-        not text
-        or _SCALAR_LINE.match(text)
-        or _REMARKS_THEN_JSON.match(text)
-        or text.startswith(b"\x1e{")
-    ):
+    if not text or _is_lines_with_odd_start(text):
         return "lines", 0
-    if _OBJECT_LINE.search(text) and b"\t" not in text.partition(b"\n")[0]:
-        return "lines", 0
-    if len(_CONTROL.findall(text[:4096])) > len(text[:4096]) // 50:
+    if _is_binary(text[:4096]):
         raise DamagedInput(
             "this is binary data of no known kind. Leave it out, or save it as JSONL or Parquet."
         )
     return "table", 0
+
+
+def _is_lines_with_odd_start(text: bytes) -> bool:
+    if _SCALAR_LINE.match(text) or _REMARKS_THEN_JSON.match(text) or text.startswith(b"\x1e{"):
+        return True
+    # An unquoted TSV may have JSON in its first column.
+    return bool(_OBJECT_LINE.search(text)) and b"\t" not in text.partition(b"\n")[0]
+
+
+def _is_binary(sample: bytes) -> bool:
+    return len(_CONTROL.findall(sample)) > len(sample) // 50
 
 
 def _wrapped_array(text: bytes) -> int:
@@ -130,13 +135,18 @@ def _wrapped_array(text: bytes) -> int:
     for key, start in members.items():
         objects = _LIST_OF_OBJECTS.match(text, start) and not LIST_OF_TURNS.match(text, start)
         if objects and _WRAPPER_KEY.fullmatch(key):
-            if shared := members.keys() & {b'"system"', b'"system_prompt"', b'"tools"'}:
-                raise DamagedInput(
-                    f"{min(shared).decode()} stands beside the rows, and they would lose it. "
-                    "Move it into each row, or remove it and give the prompt with --system."
-                )
+            refuse_shared(members)
             return start
     return 0
+
+
+def refuse_shared(keys: Iterable[bytes]) -> None:
+    """`keys` stand beside a wrapped array, and are still in their quotes."""
+    if shared := {b'"system"', b'"system_prompt"', b'"tools"'}.intersection(keys):
+        raise DamagedInput(
+            f"{min(shared).decode()} stands beside the rows, and they would lose it. "
+            "Move it into each row, or remove it and give the prompt with --system."
+        )
 
 
 def _members_of_only_object(text: bytes) -> dict[bytes, int]:
