@@ -77,10 +77,7 @@ def _converted(
 ) -> Iterator[Row]:
     done = 0
     while some := list(islice(rows, _ROWS_AT_ONCE)):
-        batch = run_steps(
-            steps,
-            batch_of(some, range(done + 1, done + len(some) + 1), lazy=steps[0].reads_lazy_turns),
-        )
+        batch = run_steps(steps, batch_of(some, range(done + 1, done + len(some) + 1)))
         done += len(some)
         drops = sorted(batch.drops, key=lambda drop: drop.position)
         converted = plain_rows(batch.items)
@@ -99,10 +96,10 @@ def _converted(
         yield from converted
 
 
-def batch_of(rows: Sequence[Any], positions: Sequence[int], *, lazy: bool = False) -> Batch:
+def batch_of(rows: Sequence[Any], positions: Sequence[int]) -> Batch:
     """Rows of our own, so that the caller's are never altered, checked as if read from a file."""
     texts = [_as_json(row) for row in rows]
-    items = decode_rows(texts, b"\n".join(texts), lazy=lazy)
+    items = decode_rows(texts)
     batch = Batch(items, positions, [Origin("")] * len(texts), texts)
     return batch.drop({at: item for at, item in enumerate(items) if isinstance(item, Problem)})
 
@@ -118,6 +115,6 @@ def _as_json(row: Any) -> bytes:
 
 
 def plain_rows(rows: list[Any]) -> list[Row]:
-    """A writer's rows, with nothing left undecoded."""
+    """A writer's rows, as dicts and lists."""
     plain: list[Row] = jsontext.decode_own(jsontext.encode(rows))
     return plain

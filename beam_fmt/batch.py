@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import msgspec
+import numpy as np
 from numpy.typing import NDArray
 
 from beam_fmt.problems import Outcome, Problem
@@ -69,6 +70,8 @@ class Batch:
     """One array element for each item, such as fingerprints. They are stored beside the rows."""
     scratch: str = ""
     """A folder whose files become part of the output, under the same relative names."""
+    alike: Any = None
+    """On a batch as read: the rows between these that stencils cover, which no step is given."""
     _cursor: Callable[[], int] = int
 
     def map(self, function: Callable[[Any], Any]) -> "Batch":
@@ -179,17 +182,15 @@ class Step:
     needs_index: ClassVar[bool] = False
     """May ask for `batch.row_number`."""
     ends_pass: ClassVar[bool] = False
-    """Its rows hold undecoded parts, so they are written out before another stage reads them."""
+    """Its rows hold Structs, so they are written out before another stage reads them."""
     weight: int = 1
     """How many times the work of a plain conversion it adds. Heavy steps get smaller blocks."""
     splits: tuple[str, ...] = ()
     """The output's splits, if this step numbers each row's in `batch.keys["split"]`."""
     embeds_images: bool = False
     """Whether Parquet should store the `images` column as bytes."""
-
-    @property
-    def reads_lazy_turns(self) -> bool:
-        return False
+    treats_alike: bool = False
+    """What it does with a row follows from that row alone, so it may be tried on a frame."""
 
     @property
     def multiplies(self) -> bool:
@@ -198,6 +199,14 @@ class Step:
 
     def __call__(self, batch: Batch) -> Batch:
         raise NotImplementedError
+
+    def try_out(self, batch: Batch) -> Batch:
+        """What it does with a row that it does not single out. The row may have gaps."""
+        return self(batch)
+
+    def singles_out(self, positions: NDArray[Any]) -> NDArray[np.intp] | slice:
+        """Which of these rows it must see for itself, however like others they are."""
+        return slice(0)
 
     def stream(self, batch: Batch) -> Iterator[Batch]:
         """The result in parts, for a step whose rows grow too much to be held all at once."""

@@ -22,7 +22,7 @@ def merged(first: Turn, second: Turn) -> Turn:
     else:
         thought = _paragraphs(thought or "", next_thought) or None
     return second.changed(
-        content=_paragraphs(text, next_text),
+        text=_paragraphs(text, next_text),
         reasoning=thought,
         media=first.media + second.media,
         extra={**(first.extra or {}), **(second.extra or {})} or None,
@@ -55,7 +55,7 @@ def unpair(record: Record) -> list[Record]:
 
 
 def fill_system(record: Record, text: str) -> Record:
-    if any(turn.is_system and turn.content for turn in record.all_turns):
+    if any(turn.is_system and turn.text for turn in record.all_turns):
         return record
     return replace_system(record, text)
 

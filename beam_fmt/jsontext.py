@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from beam_fmt.problems import Problem
+from beam_fmt.stencils.gap import Gap
 
 Row = dict[str, Any]
 
@@ -72,6 +73,8 @@ def read_float(spelling: str) -> float:
 def _write_unknown(value: object) -> msgspec.Raw:
     if isinstance(value, SpelledFloat):
         return msgspec.Raw(value.spelling)
+    if type(value) is Gap:
+        return value.as_json()
     raise TypeError(f"{type(value).__name__} is not a JSON value")
 
 

@@ -40,7 +40,7 @@ def plain_parts(record: Record) -> list[list[Turn]]:
     ):
         return [record.turns]
     conversations = [
-        [plain_turn(turn) for turn in turns if turn.content or not turn.is_system]
+        [plain_turn(turn) for turn in turns if turn.text or not turn.is_system]
         for turns in record.conversations
     ]
     return list(split_shared(*conversations)) if len(conversations) > 1 else conversations
@@ -49,7 +49,7 @@ def plain_parts(record: Record) -> list[list[Turn]]:
 def plain_turn(turn: Turn) -> Turn:
     role = SYSTEM if turn.is_system else turn.role
     if type(turn) is Prose:
-        return turn if role == turn.role else Prose(role, turn.content)
+        return turn if role == turn.role else Prose(role, turn.text)
     thought, text = reasoning.separated(turn)
     if thought is not None:
         thought, text = thought.strip(), text.strip()

@@ -86,13 +86,13 @@ def respell(turn: Turn, spelling: Spelling) -> Turn:
     if thought is None:
         return turn
     if spelling == "drop":
-        return turn.changed(content=answer, reasoning=None)
+        return turn.changed(text=answer, reasoning=None)
     if turn.media and turn.reasoning is None and any(f"<{m.kind}>" in thought for m in turn.media):
         return turn
     if spelling == "field":
         # An empty block marks a turn without thinking, which an empty field cannot.
         keep = turn.reasoning is not None or not thought
-        return turn if keep else turn.changed(content=answer, reasoning=thought)
+        return turn if keep else turn.changed(text=answer, reasoning=thought)
     closer = END_THOUGHT if spelling == "markers" else END_THINK
     if closer in thought:
         raise MarkerInReasoning(f"the reasoning has {closer} in it")
@@ -105,4 +105,4 @@ def respell(turn: Turn, spelling: Spelling) -> Turn:
         opener = THINK if spelling == "inline" else text
     if turn.reasoning is None and turn.text.startswith(opener):
         return turn
-    return turn.changed(content=text, reasoning=None)
+    return turn.changed(text=text, reasoning=None)

@@ -3,20 +3,12 @@
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 SYSTEM, DEVELOPER, USER, ASSISTANT, TOOL = "system", "developer", "user", "assistant", "tool"
 
 MediaKind = Literal["image", "video", "audio"]
 MEDIA_KINDS: tuple[MediaKind, ...] = ("image", "video", "audio")
-
-Text = str | Raw
-"""A string, or a JSON string that nothing has needed to decode yet. Both encode to the same bytes.
-
-Undecoded text is valid UTF-8, has no optional escapes and does not start with white space.
-"""
-
-_decode_text = msgspec.json.Decoder(str).decode
 
 
 class Call(Struct, frozen=True, gc=False):
@@ -36,10 +28,10 @@ class Media(Struct, frozen=True, gc=False):
 
 
 class Turn(Struct, omit_defaults=True, gc=False):
-    """One message. With only a role and content, it encodes as a `messages` item."""
+    """One message. With only a role and a text, it encodes as a `messages` item."""
 
     role: str
-    content: Text
+    text: str = msgspec.field(name="content")
     """Holds `<image>`, `<video>` or `<audio>` for each of `media`, and any inline reasoning."""
     reasoning: str | None = None
     calls: tuple[Call, ...] = ()
@@ -52,11 +44,6 @@ class Turn(Struct, omit_defaults=True, gc=False):
     """Keys of the message that the product does not know."""
 
     @property
-    def text(self) -> str:
-        content = self.content
-        return content if isinstance(content, str) else _decode_text(content)
-
-    @property
     def is_system(self) -> bool:
         return self.role in (SYSTEM, DEVELOPER)
 
@@ -64,10 +51,8 @@ class Turn(Struct, omit_defaults=True, gc=False):
         return msgspec.structs.replace(Turn(*msgspec.structs.astuple(self)), **fields)
 
     def matches(self, other: "Turn") -> bool:
-        """Equality, whether or not the texts are decoded."""
-        return self.role == other.role and (
-            self.changed(content=self.text) == other.changed(content=other.text)
-        )
+        """Equality, whether or not either is known to be `Prose`."""
+        return msgspec.structs.astuple(self) == msgspec.structs.astuple(other)
 
 
 class Prose(Turn, gc=False):

@@ -1,6 +1,6 @@
 """Steps that need the whole data set. They decide on packed keys, and never see the text again."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,6 +60,13 @@ class Selection(Step):
         return batch.with_key(self.key, self.keys(batch))
 
     def keys(self, batch: Batch) -> Entries:
+        raise NotImplementedError
+
+    def hashed(self, record: Any) -> bytes | None:
+        """The text of which the record's key is the hash, if it is one."""
+        return None
+
+    def hashes(self, texts: Iterable[bytes]) -> Entries:
         raise NotImplementedError
 
     def rounds(self) -> Sequence[Round | Visit]:

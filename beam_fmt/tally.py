@@ -26,9 +26,11 @@ class Tally(msgspec.Struct):
             self.count(topic, name, amount)
 
     def note_names(self, topic: str, names: Iterable[str], amount: int = 1) -> None:
-        """Record that these names occur. They are users' own, so only so many are kept."""
-        if len(self.counts.get(topic, ())) < _MOST_NAMES:
-            self.count_each(topic, dict.fromkeys(sorted(names)[:_MOST_NAMES], amount))
+        """Count names that are users' own, of which only so many are kept."""
+        for name, times in sorted(Counter(names).items()):
+            known = self.counts.get(topic, ())
+            if name in known or len(known) < _MOST_NAMES:
+                self.count(topic, name, times * amount)
 
     def wants(self, topic: str, rank: int) -> bool:
         """Whether `sample` would keep this rank, for values that are costly to make."""

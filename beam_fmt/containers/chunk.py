@@ -1,7 +1,8 @@
 """What every container's reader takes and gives."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -36,6 +37,19 @@ class Chunk:
     """Each row's text: JSON for a sound row, and as much as is useful for any other."""
     consumed: int
     """Bytes of the stored file that this chunk used up."""
+    sifted: Any = None
+    """The rows among these lines that a `Sift` took out, undecoded."""
+
+
+class Sifted(NamedTuple):
+    taken: Any
+    rest: bytes
+    rest_lines: list[int]
+    last_line: int
+
+
+Sift = Callable[[bytes, int], Sifted | None]
+"""Is shown whole lines of JSON and the number of the first, and may take some that are rows."""
 
 
 class DamagedInput(Exception):

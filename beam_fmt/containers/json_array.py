@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import msgspec
 
 from beam_fmt.containers.brackets import STRING, Brackets, match_end
-from beam_fmt.containers.buffer import BOM, Buffer, Collector, chunk_of
-from beam_fmt.containers.chunk import Chunk, DamagedInput
+from beam_fmt.containers.buffer import BOM, SIFTED_SIZE, Buffer, Collector
+from beam_fmt.containers.chunk import Chunk, DamagedInput, Sift
 from beam_fmt.containers.cuts import REACH
 from beam_fmt.containers.json_lines import read_json_lines
 from beam_fmt.containers.settings import EXCERPT_SIZE, RowTooLarge
@@ -29,17 +29,17 @@ _MAX_TRAILER = 1024 * 1024
 
 
 def read_json_array(
-    buffer: Buffer, limit: int, *, lazy: bool, wrapped: bool = False
+    buffer: Buffer, limit: int, sift: Sift | None, *, wrapped: bool = False
 ) -> Iterator[Chunk]:
     """`buffer` starts at the `[`. With `wrapped`, the array is a member of an object."""
-    return _Reader(buffer, limit, lazy).read(wrapped)
+    return _Reader(buffer, limit, sift).read(wrapped)
 
 
 class _Reader:
     """Guesses where an item ends and has the parser prove it; failing that, counts brackets."""
 
-    def __init__(self, buffer: Buffer, limit: int, lazy: bool) -> None:
-        self._buffer, self._limit, self._lazy = buffer, limit, lazy
+    def __init__(self, buffer: Buffer, limit: int, sift: Sift | None) -> None:
+        self._buffer, self._limit, self._sift = buffer, limit, sift
         self._count = 0
         self._found = Collector()
         self._joint = b""
@@ -62,7 +62,7 @@ class _Reader:
             raise
         yield self._found.flush(self._count)
         # Lines that were joined to the array are numbered on from its last item.
-        for chunk in read_json_lines(self._buffer, self._limit, lazy=self._lazy):
+        for chunk in read_json_lines(self._buffer, self._limit):
             chunk.lines = [self._count + line for line in chunk.lines]
             chunk.last_line += self._count
             yield chunk
@@ -74,10 +74,11 @@ class _Reader:
                 raise self._cut_short()
             if singly <= 0:
                 buffer.top_up()
-                if chunk := self._take_many():
+                buffer.fill(min(SIFTED_SIZE, self._limit) if self._sift else 0)
+                if texts := self._take_many():
                     if self._found.rows:
-                        yield self._found.flush(chunk.lines[0] - 1)
-                    yield chunk
+                        yield self._found.flush(self._count)
+                    yield self._decoded(texts)
                     continue
                 singly = len(buffer.data) // 2
             singly -= self._take_one()
@@ -85,7 +86,7 @@ class _Reader:
                 yield self._found.flush(self._count)
         buffer.drop(1)
 
-    def _take_many(self) -> Chunk | None:
+    def _take_many(self) -> list[msgspec.Raw] | None:
         data = self._buffer.data
         start = data.rfind(self._joint) if self._joint else -1
         end = start + self._comma
@@ -94,13 +95,23 @@ class _Reader:
         with memoryview(data) as view:
             whole = b"".join((b"[", view[:end], b"]"))
         try:
-            texts = list(map(bytes, _split(whole)))
+            texts = _split(whole)
         except (ValueError, RecursionError):
             return None
         self._buffer.drop(end)
-        lines = range(self._count + 1, self._count + len(texts) + 1)
-        self._count += len(texts)
-        return chunk_of(decode_rows(texts, whole, lazy=self._lazy), lines, self._count, texts)
+        return texts
+
+    def _decoded(self, items: list[msgspec.Raw]) -> Chunk:
+        first = self._count + 1
+        self._count += len(items)
+        sifted = None
+        if self._sift:
+            # In valid JSON a line break is only white space.
+            joined = b"\0".join([*items, b""]).replace(b"\n", b" ").replace(b"\0", b"\n")
+            sifted = self._sift(joined, first)
+        lines = sifted.rest_lines if sifted else range(first, self._count + 1)
+        texts = [bytes(items[line - first]) for line in lines]
+        return Chunk("", decode_rows(texts), lines, self._count, texts, 0, sifted and sifted.taken)
 
     def _take_one(self) -> int:
         """Returns the item's size."""

@@ -2,22 +2,21 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from io import BytesIO
 from itertools import pairwise
 from operator import itemgetter
 
 from beam_fmt import jsontext
 from beam_fmt.containers.brackets import Brackets, match_end
-from beam_fmt.containers.buffer import BOM, Buffer, Collector, Derived, chunk_of
-from beam_fmt.containers.chunk import Chunk
+from beam_fmt.containers.buffer import BOM, SIFTED_SIZE, Buffer, Collector, Derived, chunk_of
+from beam_fmt.containers.chunk import Chunk, Sift, Sifted
 from beam_fmt.containers.cuts import REACH, continues, last_cut
 from beam_fmt.containers.settings import EXCERPT_SIZE, RowTooLarge
 from beam_fmt.decoding import NotAnObject, decode_row, decode_rows
 from beam_fmt.jsontext import InvalidJson, Row
 from beam_fmt.problems import Problem
 
-_ROWS_TO_A_CHUNK, _LARGEST_CHUNK = 100, 768 * 1024
-"""Long rows get larger chunks, over which to spread what each batch costs."""
 _PATIENCE = 32 * 1024 * 1024
 """How much is read in search of a cut, before values are picked off one by one."""
 
@@ -30,24 +29,23 @@ _BRACE = re.compile(rb"\{")
 LIST_OF_TURNS = re.compile(rb'\[\s*\{\s*"(?:role|from|content|value)"')
 
 
-def read_json_lines(buffer: Buffer, limit: int, *, lazy: bool) -> Iterator[Chunk]:
-    return _Reader(limit, lazy).read(buffer)
+def read_json_lines(buffer: Buffer, limit: int, sift: Sift | None = None) -> Iterator[Chunk]:
+    return _Reader(limit, sift).read(buffer)
 
 
 class _Reader:
     """Decodes the text between two cuts as one row, and looks closer only where that fails."""
 
-    def __init__(self, limit: int, lazy: bool) -> None:
-        self._limit, self._lazy = limit, lazy
+    def __init__(self, limit: int, sift: Sift | None) -> None:
+        self._limit, self._sift = limit, sift
         self._line = 1
         self._in_line = False
-        self._wanted = 0
         self._found = Collector()
 
     def read(self, buffer: Buffer) -> Iterator[Chunk]:
         while not buffer.ended or buffer.data:
             buffer.grow(self._limit)
-            buffer.fill(min(self._wanted, self._limit))
+            buffer.fill(min(SIFTED_SIZE, self._limit) if self._sift else 0)
             cut = last_cut(buffer.data)
             if buffer.ended and not buffer.damage and len(buffer.data) <= self._limit:
                 cut = len(buffer.data)
@@ -61,20 +59,30 @@ class _Reader:
     def _decode(self, whole: bytes) -> Iterator[Chunk]:
         if self._found.rows:
             yield self._found.flush(self._line - 1)
+        if self._sift and (sifted := self._sift(whole, self._line)):
+            self._line, self._in_line = sifted.last_line + 1, False
+            yield self._with_rest(sifted)
+            return
         texts = BytesIO(whole).readlines()
         in_line, after = not whole.endswith(b"\n"), self._line + len(texts)
         texts, lines = _join_continued(texts, self._line)
-        self._wanted = min(_LARGEST_CHUNK, _ROWS_TO_A_CHUNK * len(whole) // len(texts))
         fitting = texts
         if len(whole) > self._limit:
             fitting = [text if len(text) <= self._limit else b"" for text in texts]
-        rows = decode_rows(fitting, whole, lazy=self._lazy)
+        rows = decode_rows(fitting)
         if set(map(type, rows)) == {dict}:
             yield chunk_of(rows, lines, after - 1, Derived(bytes.strip, texts))
         else:
             yield from self._look_closer(rows, lines, texts)
             yield self._found.flush(after - 1)
         self._line, self._in_line = after - in_line, in_line
+
+    def _with_rest(self, sifted: Sifted) -> Chunk:
+        """What was taken lay between cuts, so the rest reads as it would have in its place."""
+        for chunk in read_json_lines(Buffer.holding(sifted.rest), self._limit):
+            lines = [sifted.rest_lines[line - 1] for line in chunk.lines]
+            self._found.extend(chunk.rows, lines, chunk.originals)
+        return replace(self._found.flush(sifted.last_line), sifted=sifted.taken)
 
     def _look_closer(
         self, rows: list[Row | Problem], lines: Sequence[int], texts: list[bytes]

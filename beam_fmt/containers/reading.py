@@ -10,7 +10,7 @@ from typing import IO, Any, BinaryIO, cast
 from beam_fmt.containers import buffer as buffers
 from beam_fmt.containers.archives import Member, tar_members, zip_members
 from beam_fmt.containers.buffer import BOM, Buffer
-from beam_fmt.containers.chunk import Chunk, DamagedInput, Part
+from beam_fmt.containers.chunk import Chunk, DamagedInput, Part, Sift
 from beam_fmt.containers.compression import compression_of, decompress
 from beam_fmt.containers.cuts import first_cut
 from beam_fmt.containers.delimited import read_delimited
@@ -56,10 +56,10 @@ def sample_parts(file: FileInfo, options: ReadOptions, count: int) -> list[Part]
     return [Part(file, n, p.start, p.start + n) for p, n in zip(picked, sizes, strict=True)]
 
 
-def read_part(part: Part, options: ReadOptions, *, lazy: bool) -> Iterator[Chunk]:
+def read_part(part: Part, options: ReadOptions, sift: Sift | None = None) -> Iterator[Chunk]:
     """The part's rows. Raises `DamagedInput` after the last whole row before any damage."""
     with _open(part.file) as stream:
-        reader = _PartReader(part, stream, options, lazy)
+        reader = _PartReader(part, stream, options, sift)
         name, last_line, reported = part.file.path, 0, 0
         for chunk in reader.chunks():
             chunk.file = name = part.file.path + chunk.file
@@ -82,8 +82,10 @@ def _is_plain_lines(head: bytes, options: ReadOptions) -> bool:
 class _PartReader:
     """Peels off compression, archives and encodings until it comes to rows."""
 
-    def __init__(self, part: Part, stream: BinaryIO, options: ReadOptions, lazy: bool) -> None:
-        self._part, self._stream, self._options, self._lazy = part, stream, options, lazy
+    def __init__(
+        self, part: Part, stream: BinaryIO, options: ReadOptions, sift: Sift | None
+    ) -> None:
+        self._part, self._stream, self._options, self._sift = part, stream, options, sift
         self._limit = options.row_limit
         self._origin = 0
         self._share: float | None = None
@@ -102,7 +104,7 @@ class _PartReader:
         start = self._origin = first_cut(stream, part.start, part.end)
         end = first_cut(stream, part.end, part.file.size) if start < part.end else start
         stream.seek(start)
-        return read_json_lines(Buffer(self._blocks(end - start)), self._limit, lazy=self._lazy)
+        return read_json_lines(Buffer(self._blocks(end - start)), self._limit, self._sift)
 
     def _blocks(self, left: int) -> Iterator[bytes]:
         size = buffers.CHUNK_SIZE
@@ -177,9 +179,9 @@ class _PartReader:
             source.raise_damage()
             raise
         if layout == "lines":
-            return read_json_lines(source, self._limit, lazy=self._lazy)
+            return read_json_lines(source, self._limit, self._sift)
         source.drop(start)
-        return read_json_array(source, self._limit, lazy=self._lazy, wrapped=layout == "wrapped")
+        return read_json_array(source, self._limit, self._sift, wrapped=layout == "wrapped")
 
 
 def _to_utf8(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:

@@ -1,13 +1,12 @@
 """The types that a job's output rows turn out to have, declared once for all shards."""
 
-import io
 import math
 import re
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import reduce
-from itertools import chain, repeat
-from operator import iadd, itemgetter, ne
+from itertools import chain
+from operator import iadd, itemgetter
 from typing import Any
 
 import msgspec
@@ -20,6 +19,7 @@ _MAX_FIELDS = 200
 _MAX_LEVEL = 16
 _FREE_FORM = frozenset({"arguments", "parameters"})
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d(?::\d\d){0,2}(?:Z|[+-]\d\d(?::?\d\d)?)?)?")
+DATE_LENGTHS = range(10, 26)
 
 LONGEST_LINE = 1_000_000
 """In bytes. pyarrow 27, through which `datasets` reads JSON, stops at a longer one."""
@@ -34,7 +34,6 @@ _KINDS: dict[type, str] = {
     float: "float64",
     SpelledFloat: "float64",
     str: "string",
-    msgspec.Raw: "string",
     list: "list",
     tuple: "list",
 }
@@ -53,11 +52,11 @@ class Schema(msgspec.Struct, omit_defaults=True):
     """Sorted. What loaders of JSON stumble over: `dates` (in a batch with no other text; else
     `text`), `long-fractions` (more than ten places) and, at the top, `long-lines`."""
 
-    def observe(self, rows: list[Row], lines: bytes = b"") -> None:
-        """Widen the schema to hold `rows`, whose JSON text is `lines`."""
+    def observe(self, rows: list[Row], longest_line: int = 0) -> None:
+        """Widen the schema to hold `rows`."""
         if rows:
             self.merge(_describe_objects(rows, 0))
-        if len(lines) > LONGEST_LINE and max(map(len, io.BytesIO(lines))) > LONGEST_LINE:
+        if longest_line > LONGEST_LINE:
             self.merge(Schema(marks=["long-lines"]))
 
     def merge(self, other: "Schema") -> None:
@@ -191,26 +190,26 @@ def _describe(values: list[Any], level: int, *, free: bool = False) -> Schema:
             kinds.add("free")
         else:
             schema.items = _describe(_items(only(list, tuple)), level + 1)
-    if int in types and not -(2**63) <= min(numbers := only(int)) <= max(numbers) < 2**63:
-        kinds.add("huge")
-    if SpelledFloat in types and any(map(_exceeds_double, only(SpelledFloat))):
-        kinds.add("huge")
-    if "float64" in kinds:
-        fractions = only(float, SpelledFloat)
-        if any(map(ne, fractions, map(round, fractions, repeat(10)))):
-            schema.marks.append("long-fractions")
+    extremes = [min(only(int)), max(only(int))] if int in types else []
+    fractions = only(float, SpelledFloat) if "float64" in kinds else []
+    marks = set(chain.from_iterable(map(marks_of, extremes + fractions)))
+    kinds |= marks & {"huge"}
     if "string" in kinds:
-        texts = (value for value in values if type(value) in (str, msgspec.Raw))
-        schema.marks.append("dates" if all(map(_is_date, texts)) else "text")
-        schema.marks.sort()
+        texts = (value for value in values if type(value) is str)
+        marks.add("dates" if all(map(marks_of, texts)) else "text")
+    schema.marks = sorted(marks - {"huge"})
     schema.kinds = sorted(kinds.union(schema.kinds))
     return schema
 
 
-def _is_date(text: str | msgspec.Raw) -> bool:
-    if len(text) > 30:
-        return False
-    return bool(_DATE.fullmatch(text if isinstance(text, str) else bytes(text)[1:-1].decode()))
+def marks_of(value: str | float) -> tuple[str, ...]:
+    """All that the schema notes of a value, besides its type."""
+    if isinstance(value, str):
+        return ("dates",) if len(value) in DATE_LENGTHS and _DATE.fullmatch(value) else ()
+    if isinstance(value, int):
+        return () if -(2**63) <= value < 2**63 else ("huge",)
+    marks = ("long-fractions",) if value != round(value, 10) else ()
+    return (*marks, "huge") if type(value) is SpelledFloat and _exceeds_double(value) else marks
 
 
 def _items(lists: list[Any]) -> list[Any]:

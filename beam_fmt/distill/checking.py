@@ -1,22 +1,16 @@
 """Checking rows against EasyDistill's shapes."""
 
-import functools
 from collections import Counter
-from collections.abc import Callable, Iterable
-from functools import partial
-from itertools import chain, compress
-from operator import attrgetter, itemgetter
-from types import NoneType
+from collections.abc import Iterable
+from itertools import compress
+from operator import itemgetter
 
 from beam_fmt.batch import Batch, Step
-from beam_fmt.decoding import LazyTurn
 from beam_fmt.distill.cells import is_from_table
 from beam_fmt.distill.faults import InvalidShape
-from beam_fmt.distill.kinds import ID
 from beam_fmt.distill.shape import Shape
-from beam_fmt.distill.shapes import SHAPES, TASKS, Verdict, recognise, shape_of, shapes_for
+from beam_fmt.distill.shapes import SHAPES, TASKS, Verdict, recognise, shape_of
 from beam_fmt.feature import Context, Feature
-from beam_fmt.formats.lazy_turns import thawed
 from beam_fmt.jsontext import Row
 from beam_fmt.options import flag, option
 from beam_fmt.problems import Problem, UsageError, nearest
@@ -26,8 +20,7 @@ from beam_fmt.tally import Tally
 
 NO_SHAPE = "none"
 
-_ROLE, _FAULT = attrgetter("role"), itemgetter(1)
-_QUOTE = ord('"')
+_FAULT = itemgetter(1)
 
 
 def _key_option(name: str) -> str | None:
@@ -106,29 +99,20 @@ class NameKeys(Step):
 class CheckShapes(Step):
     """Counts the rows of each shape, and rejects those that break its rules."""
 
+    treats_alike = True
+
     def __init__(
         self, shape: str | None = None, settles: bool = False, *, asks_answer: bool = True
     ) -> None:
         """With `settles`, a sound row that is no training record passes, and goes no further."""
         self.shape, self.settles, self.asks_answer = shape, settles, asks_answer
 
-    @property
-    def reads_lazy_turns(self) -> bool:
-        return True
-
     def __call__(self, batch: Batch) -> Batch:
-        judge: Callable[[Row], Verdict]
         if self.shape:
-            judge = partial(_as_named, SHAPES[self.shape])
+            found = [_as_named(SHAPES[self.shape], row) for row in batch.items]
         else:
-            kinds = set(map(type, chain.from_iterable(map(dict.values, batch.items))))
-            if NoneType not in kinds and not any(map(shapes_for, set(map(tuple, batch.items)))):
-                return batch
-            judge = _recognise_lazily if list in kinds else recognise
-        # Decoding a lazy turn can show that its row is unsound.
-        judged = batch.map(lambda row: (row, judge(row)))
-        rows, found = ([pair[side] for pair in judged.items] for side in (0, 1))
-        batch = judged.with_items(rows)
+            found = list(map(recognise, batch.items))
+        rows = batch.items
         for at in compress(range(len(found)), map(_FAULT, found)):
             if (shape := found[at][0]) and is_from_table(batch, at):
                 found[at] = shape, shape.fault(shape.retyped(rows[at]))
@@ -162,37 +146,7 @@ class CheckShapes(Step):
 
 
 def _as_named(shape: Shape, row: Row) -> Verdict:
-    row = _decoded(row)
     fault = shape.fault(row)
     if fault and (other := shape_of(row)) not in (None, shape.name):
         fault += f"; the row is {other}"
     return shape, fault
-
-
-def _decoded(row: Row) -> Row:
-    return {key: thawed(value) for key, value in row.items()}
-
-
-def _recognise_lazily(row: Row) -> Verdict:
-    """What the turns of a plain chat say has no bearing on its shape, so they stay undecoded."""
-    turns = row.get("messages")
-    if type(turns) is not list:
-        return recognise(row, _decoded)
-    for turn in turns:
-        if type(turn) is not LazyTurn or (b"" + turn.content)[0] != _QUOTE:
-            return recognise(row, _decoded)
-    roles = tuple(map(_ROLE, turns))
-    is_bare = not ("metadata" in row or "label" in row or None in row.values())
-    if not (is_bare and ID.holds(row.get("id", ""))):
-        return recognise({**row, "messages": _chat(roles)})
-    return _bare_chat(tuple(row), roles)
-
-
-def _chat(roles: tuple[str, ...]) -> list[Row]:
-    return [{"role": role, "content": "…"} for role in roles]
-
-
-@functools.lru_cache(1024)
-def _bare_chat(keys: tuple[str, ...], roles: tuple[str, ...]) -> Verdict:
-    """With no metadata, only these can tell one chat's shape from another's."""
-    return recognise({**dict.fromkeys(keys, ""), "messages": _chat(roles)})

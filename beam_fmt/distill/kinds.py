@@ -20,11 +20,15 @@ def list_of(words: str, item: Callable[[Any], object], *, empty: bool = False) -
 
 
 def integer_from(least: int) -> Kind:
-    return Kind(f"an integer from {least} up", lambda value: type(value) is int and value >= least)
+    return Kind(f"an integer from {least} up", lambda value: is_integer(value) and value >= least)
 
 
 def is_text(value: Any) -> bool:
-    return type(value) is str and value != ""
+    return isinstance(value, str) and value != ""
+
+
+def is_integer(value: Any) -> bool:
+    return isinstance(value, int) and not isinstance(value, bool)
 
 
 def is_number(value: Any) -> bool:
@@ -36,7 +40,7 @@ def _is_part(part: Any) -> bool:
         return False
     if part.get("type") == "image_url":
         return type(part.get("image_url")) is dict and is_text(part["image_url"].get("url"))
-    return part.get("type") == "text" and type(part.get("text")) is str
+    return part.get("type") == "text" and isinstance(part.get("text"), str)
 
 
 def _is_message(message: Any) -> bool:
@@ -45,7 +49,7 @@ def _is_message(message: Any) -> bool:
     content = message.get("content")
     if content is None:
         return bool(message.get("tool_calls"))
-    return type(content) is str or bool(PARTS.holds(content))
+    return isinstance(content, str) or bool(PARTS.holds(content))
 
 
 def _is_entry(entry: Any, speakers: tuple[str, ...] = ("system", "human", "gpt")) -> bool:
@@ -58,7 +62,7 @@ def _is_conversation(value: Any) -> bool:
 
 def _is_encoded_messages(value: Any) -> bool:
     try:
-        return type(value) is str and bool(MESSAGES.holds(jsontext.decode(value)))
+        return isinstance(value, str) and bool(MESSAGES.holds(jsontext.decode(value)))
     except Problem:
         return False
 
@@ -72,14 +76,14 @@ _ROLES = ("system", "user", "assistant", "tool")
 _MESSAGE = "{role, content} messages from system, user, assistant or tool"
 
 TEXT = Kind("text that is not empty", is_text)
-ANY_TEXT = Kind("text", lambda value: type(value) is str)
+ANY_TEXT = Kind("text", lambda value: isinstance(value, str))
 PARTS = list_of("a list of text and image_url parts", _is_part)
 PROMPT = Kind(
     "text that is not empty, or a list of parts",
-    lambda value: value if type(value) is str else PARTS.holds(value),
+    lambda value: value if isinstance(value, str) else PARTS.holds(value),
 )
 ANSWER = Kind("text or a number", lambda value: is_text(value) or is_number(value))
-ID = Kind("text or an integer", lambda value: type(value) in (str, int))
+ID = Kind("text or an integer", lambda value: isinstance(value, str) or is_integer(value))
 COUNT = integer_from(0)
 NUMBER = Kind("a number", is_number)
 RATIO = Kind("a number from 0 up", lambda value: is_number(value) and value >= 0)
@@ -87,7 +91,7 @@ RATIO = Kind("a number from 0 up", lambda value: is_number(value) and value >= 0
 SCORE = Kind(
     "an integer from 0 to 9, or null", lambda value: is_number(value) and value in range(10)
 )
-FLAG = Kind("true, false or null", lambda value: type(value) is bool)
+FLAG = Kind("true, false or null", lambda value: isinstance(value, bool))
 LANGUAGE = Kind("zh or en", lambda value: value in ("zh", "en"))
 OBJECT = Kind("an object", lambda value: type(value) is dict)
 USAGE = Kind("an object of token counts", _is_usage)

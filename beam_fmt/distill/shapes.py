@@ -1,7 +1,7 @@
 """The shapes of EasyDistill's rows. Keys pile up from stage to stage, so the latest comes first."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from beam_fmt import jsontext
 from beam_fmt.distill import kinds as k
@@ -40,11 +40,11 @@ def _is_built(row: Row) -> bool:
 def _is_plain_chat(row: Row) -> bool:
     turns = row["messages"] if type(row["messages"]) is list else ()
     has_calls = any(type(turn) is dict and turn.get("tool_calls") for turn in turns)
-    return not has_calls and type(row.get("label")) is not bool
+    return not has_calls and not isinstance(row.get("label"), bool)
 
 
 def _has_encoded_side(row: Row) -> bool:
-    return any(type(row.get(key)) is str and row[key].startswith("[{") for key in _SIDES)
+    return any(isinstance(row.get(key), str) and row[key].startswith("[{") for key in _SIDES)
 
 
 def _sides_are_trajectories(row: Row) -> bool:
@@ -66,7 +66,9 @@ def _is_broken_list(value: object) -> bool:
 
 def _is_free_text(row: Row) -> bool:
     """Transcripts with speaker marks are conversations in other formats."""
-    return not (type(row["text"]) is str and row["text"].startswith(("\n\nHuman:", "[[", "\n[[")))
+    return not (
+        isinstance(row["text"], str) and row["text"].startswith(("\n\nHuman:", "[[", "\n[["))
+    )
 
 
 def _one_for_each_candidate(row: Row) -> str | None:
@@ -154,7 +156,7 @@ _IN_ORDER = (
     Shape("dpo-alpaca", _SIDES, beside=["input"], unless=(*_LISTS, "chosen_score"),
           required={"instruction": k.TEXT, "input": k.ANY_TEXT, **_PAIR}),
     Shape("dpo-pair", _SIDES, beside=TASKS, unless=_LISTS,
-          proof=lambda row: "rejected_score" in row and type(row.get("chosen", "")) is str,
+          proof=lambda row: "rejected_score" in row and isinstance(row.get("chosen", ""), str),
           required={**_TASK, **_PAIR}, rule=_chosen_scores_higher,
           optional={**_SYSTEM, **_each(k.NUMBER, "chosen_score", "rejected_score")}),
 
@@ -277,18 +279,12 @@ def _shapes_for(keys: frozenset[str]) -> list[Shape]:
     return [shape for shape in _IN_ORDER if shape.suits(keys)]
 
 
-def recognise(row: Row, decode: Callable[[Row], Row] | None = None) -> Verdict:
-    """The row's shape, if it has one, and what is wrong with it as a row of that shape.
-
-    `decode` is for a row with undecoded parts, and is called only if its keys suit some shape.
-    """
+def recognise(row: Row) -> Verdict:
+    """The row's shape, if it has one, and what is wrong with it as a row of that shape."""
     if None in row.values():
         # A table pads its rows with nulls. Only a null score says something: a judge was asked.
         row = {key: value for key, value in row.items() if value is not None or key in v.METRICS}
-    shapes = shapes_for(row)
-    if shapes and decode:
-        row = decode(row)
-    for shape in shapes:
+    for shape in shapes_for(row):
         if shape.when is None or shape.when(row):
             fault = shape.fault(row)
             if fault is None or shape.is_proved(row):

@@ -16,11 +16,11 @@ def _file(item: Media) -> Row:
 
 def _blocks(turn: Turn) -> list[Row]:
     if turn.role == TOOL:
-        result = {"toolUseId": turn.call_id, "content": [{"text": turn.content}]}
+        result = {"toolUseId": turn.call_id, "content": [{"text": turn.text}]}
         failed = {"status": "error"} if turn.extra and turn.extra.get("is_error") else {}
         return [{"toolResult": result | failed}]
     if not (turn.media or turn.calls or turn.reasoning):
-        return [{"text": turn.content}]
+        return [{"text": turn.text}]
     thought = {"reasoningContent": {"reasoningText": {"text": turn.reasoning}}}
     return [
         *([thought] if turn.reasoning else ()),
@@ -44,7 +44,7 @@ def _write(record: Record) -> Row:
     ]
     turns = wholes[0][: len(record.turns)]
     row: Row = {"schemaVersion": "bedrock-conversation-2024"}
-    if turns[0].is_system and (system := turns.pop(0)).content:
+    if turns[0].is_system and (system := turns.pop(0)).text:
         row["system"] = _blocks(system)
     items: list[Row] = []
     for turn in turns:

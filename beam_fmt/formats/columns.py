@@ -8,7 +8,6 @@ from beam_fmt.formats.faults import (
     PlaceholderMismatch,
     SecondSystemPrompt,
 )
-from beam_fmt.formats.lazy_turns import thawed
 from beam_fmt.formats.reading import Reading, pop_first, present
 from beam_fmt.formats.turns import said
 from beam_fmt.jsontext import Row
@@ -34,7 +33,7 @@ def read_columns(record: Record, reading: Reading) -> None:
             _read_system(row, key, record, reading)
     for key in TOOL_KEYS:
         if key in row and not record.tools and _holds_tools(key, row[key]):
-            record.tools = tools.read_tools(thawed(row.pop(key)), key)
+            record.tools = tools.read_tools(row.pop(key), key)
     if "label" in row or "kto_tag" in row:
         _read_label(row, record, reading)
     if record.label is not None and record.chosen:

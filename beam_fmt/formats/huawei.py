@@ -12,14 +12,14 @@ _GB = 10**9
 
 
 def _write_standard(record: Record) -> Row:
-    return {"messages": [Prose(SYSTEM if t.is_system else t.role, t.content) for t in record.turns]}
+    return {"messages": [Prose(SYSTEM if t.is_system else t.role, t.text) for t in record.turns]}
 
 
 def _write_sharegpt(record: Record) -> Row:
     first, *rest = record.turns
     if not first.is_system:
         return {"conversations": sharegpt.plain_items(record.turns)}
-    system = {"system_prompt": first.content} if first.content else {}
+    system = {"system_prompt": first.text} if first.text else {}
     return {**system, "conversations": sharegpt.plain_items(rest)}
 
 

@@ -18,8 +18,8 @@ def _message(turn: Turn) -> Row:
             (f"{piece.kind}_url", piece.reference) if isinstance(piece, Media) else ("text", piece)
             for piece in media.pieces(turn)
         )
-    elif turn.content or not turn.calls:
-        blocks.append(("text", turn.content))
+    elif turn.text or not turn.calls:
+        blocks.append(("text", turn.text))
     for call in turn.calls:
         blocks.append(("tool_call", jsontext.to_text(tools.call_object(call))))
     return {

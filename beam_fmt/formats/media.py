@@ -80,7 +80,7 @@ def place(turns: list[Turn], references: References) -> list[Turn]:
     placed = []
     for turn, text in zip(turns, texts, strict=True):
         media = tuple(next(waiting[k]) for k in _PLACEHOLDER.findall(text) if k in waiting)
-        placed.append(turn.changed(content=text, media=media) if media else turn)
+        placed.append(turn.changed(text=text, media=media) if media else turn)
     return placed
 
 
@@ -98,7 +98,7 @@ def without(turn: Turn, kind: str) -> Turn:
     if not any(item.kind == kind for item in turn.media):
         return turn
     media = tuple(item for item in turn.media if item.kind != kind)
-    return turn.changed(content=re.sub(f"<{kind}>\n?", "", turn.text), media=media)
+    return turn.changed(text=re.sub(f"<{kind}>\n?", "", turn.text), media=media)
 
 
 def mime_type(item: Media) -> str:

@@ -24,7 +24,7 @@ def _call(call: Call) -> Row:
 
 
 def message(turn: Turn) -> Row:
-    item: Row = {"role": turn.role, "content": turn.content}
+    item: Row = {"role": turn.role, "content": turn.text}
     if turn.reasoning is not None:
         item["reasoning_content"] = turn.reasoning
     if turn.calls:
@@ -88,7 +88,7 @@ def _openai_messages(turns: list[Turn]) -> list[Row]:
         kept = {key: value for key, value in (turn.extra or {}).items() if key in _OPENAI_TURN_KEYS}
         item = _message_with_parts(turn.changed(extra=kept, tool_name=None))
         item.pop(IMAGE_DETAILS, None)
-        if turn.role == ASSISTANT and turn.calls and not turn.content:
+        if turn.role == ASSISTANT and turn.calls and not turn.text:
             item["content"] = None
         items.append(item)
     return items

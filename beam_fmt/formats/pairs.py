@@ -5,7 +5,6 @@ from typing import Any
 from beam_fmt import jsontext
 from beam_fmt.formats import media
 from beam_fmt.formats.faults import AmbiguousPair, IncompletePair, InvalidField
-from beam_fmt.formats.lazy_turns import thawed
 from beam_fmt.formats.reading import Reading, as_list, pop_first
 from beam_fmt.formats.turns import read_turns, said
 from beam_fmt.jsontext import Row
@@ -47,11 +46,11 @@ def _read_side(value: Any, name: str, reading: Reading) -> list[Turn] | None:
 
 
 def is_turn(item: Any) -> bool:
-    if isinstance(item, dict):
-        return any(item.get(key) is not None for key in ("role", "from")) and (
-            not item.keys().isdisjoint(("content", "value", "parts", "tool_calls"))
-        )
-    return hasattr(item, "role")
+    return (
+        isinstance(item, dict)
+        and (item.get("role") is not None or item.get("from") is not None)
+        and not item.keys().isdisjoint(("content", "value", "parts", "tool_calls"))
+    )
 
 
 def turns_in_text(text: str) -> list[Any] | None:
@@ -103,13 +102,7 @@ def _join(record: Record, chosen: list[Turn], rejected: list[Turn]) -> None:
     if answer and _starts_with(answer[::-1], chosen[::-1][: len(answer)]):
         prompt = asked  # The row's conversation repeats the chosen answer.
     sides = [_whole(prompt, side, record) for side in (chosen, rejected)]
-    if (
-        all(
-            whole[len(prompt) :] == side
-            for whole, side in zip(sides, (chosen, rejected), strict=True)
-        )
-        and prompt
-    ):
+    if prompt and [whole[len(prompt) :] for whole in sides] == [chosen, rejected]:
         record.turns, record.chosen, record.rejected = prompt, chosen, rejected
     else:
         record.turns, record.chosen, record.rejected = split_shared(*sides)
@@ -169,7 +162,7 @@ def _read_swift_pair(
 
 def lift_scored(row: Row, items: Any, name: str, label: str) -> None:
     """Vertex and Bedrock list two answers, each marked as preferred or not."""
-    for item in thawed(as_list(items, name)):
+    for item in as_list(items, name):
         mark = item.get(label) if isinstance(item, dict) else None
         if mark not in (1, 0, "preferred", "non-preferred"):
             raise InvalidField(f"each of `{name}` needs a `{label}` that says which is preferred")

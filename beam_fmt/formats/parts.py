@@ -45,7 +45,7 @@ class Content:
 
     @property
     def text(self) -> str:
-        return "".join(self.texts)
+        return self.texts[0] if len(self.texts) == 1 else "".join(self.texts)
 
 
 def read_content(value: Any, reading: Reading, *, is_turn: bool = False) -> Content:

@@ -8,7 +8,6 @@ from beam_fmt.distill.shape import Shape
 from beam_fmt.distill.shapes import TASKS, shapes_for
 from beam_fmt.formats import media, read_flat, tools
 from beam_fmt.formats.faults import InvalidField
-from beam_fmt.formats.lazy_turns import thawed
 from beam_fmt.formats.read_lists import Reader
 from beam_fmt.formats.reading import Reading
 from beam_fmt.formats.turns import read_turns, said
@@ -109,7 +108,7 @@ def _read_judged_image(row: Row, reading: Reading) -> Record:
 
 def _drawn(prompt: Any, key: str, row: Row, reading: Reading) -> Record:
     """The first image is the reply. Any others are further tries, and are carried along."""
-    images = media.read_references(thawed(row.pop(key)) or [], "image", key)
+    images = media.read_references(row.pop(key) or [], "image", key)
     if not images:
         raise InvalidField(f"`{key}` is empty")
     if images[1:]:

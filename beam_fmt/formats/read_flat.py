@@ -5,13 +5,13 @@ from typing import Any
 
 from beam_fmt.formats import pairs
 from beam_fmt.formats.faults import AmbiguousRow, InvalidField, RawTextAsChat, StepwiseRow
-from beam_fmt.formats.lazy_turns import thawed
 from beam_fmt.formats.parts import as_text
 from beam_fmt.formats.read_lists import Reader
 from beam_fmt.formats.reading import Reading, as_list, kind_of
 from beam_fmt.formats.turns import read_turns, said
 from beam_fmt.jsontext import Row
 from beam_fmt.record import ASSISTANT, USER, Record, Turn
+from beam_fmt.stencils.gap import as_lines
 
 PROMPT_ALIASES = ("prompt", "question", "problem", "input")
 PROMPT_KEYS = ("instruction", "query", *PROMPT_ALIASES)
@@ -42,14 +42,13 @@ def flat_reader(keys: Set[str], reading: Reading) -> Reader:
         prompt = row.pop(prompt_key)
         addition: Any = None
         if input_key and (addition := row.pop(input_key)) != "":
-            if type(prompt) is not str or type(addition) is not str:
-                prompt, addition = as_text(thawed(prompt)), as_text(thawed(addition))
+            prompt, addition = as_text(prompt), as_text(addition)
             if prompt:
-                prompt = f"{prompt}\n{addition}"
+                prompt = as_lines(prompt, addition)
             else:
                 prompt, addition = addition, None if source == "data-juicer" else addition
         listed = None
-        if type(prompt) is not str or (prompt[:1] == "[" and _has_listed_answer(row)):
+        if not isinstance(prompt, str) or (prompt.startswith("[") and _has_listed_answer(row)):
             listed = _turn_list(prompt, reading)
         if listed:
             turns += read_turns(listed, prompt_key, reading)
@@ -58,7 +57,7 @@ def flat_reader(keys: Set[str], reading: Reading) -> Reader:
         # Beside a list of turns, as in TRL's and verl's prompts, a `solution` is a reference.
         if answer_key and not (listed and may_be_reference):
             answer = row.pop(answer_key)
-            if type(answer) is str and answer_key != "completion":
+            if isinstance(answer, str) and answer_key != "completion":
                 if answer or not empty_is_absent:
                     turns.append(said(ASSISTANT, answer, reading))
             else:
@@ -126,8 +125,7 @@ def _turn_list(value: Any, reading: Reading) -> list[Any] | None:
     items = value if isinstance(value, list) else [value]
     if not (items and pairs.is_turn(items[0])):
         return None
-    first = items[0]
-    role = (first.get("role") or first.get("from")) if isinstance(first, dict) else first.role
+    role = items[0].get("role") or items[0].get("from")
     return items if str(role).lower() in reading.roles else None
 
 
@@ -137,7 +135,7 @@ def _with_answer(
     if listed := (listed_prompt or not isinstance(answer, str)) and _turn_list(answer, reading):
         closing = read_turns(listed, key, reading)
     else:
-        if isinstance(answer, list) and key != "output" and {*map(type, answer)} == {str}:
+        if isinstance(answer, list) and key != "output" and _are_texts(answer):
             if len(answer) > 1:
                 raise AmbiguousRow(f"`{key}` lists {len(answer)} answers. Keep one to a row")
             answer = answer[0]
@@ -150,6 +148,10 @@ def _with_answer(
         # TRL trains on the completion alone.
         turns = [turn.changed(weight=0.0) if turn.role == ASSISTANT else turn for turn in turns]
     return turns + closing
+
+
+def _are_texts(items: list[Any]) -> bool:
+    return bool(items) and all(isinstance(item, str) for item in items)
 
 
 def _read_history(history: Any, reading: Reading) -> list[Turn]:

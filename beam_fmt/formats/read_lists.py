@@ -1,7 +1,6 @@
 """Rows whose conversation is a list of turns: `messages`, ShareGPT and the hosted services."""
 
 from collections.abc import Callable, Set
-from dataclasses import dataclass
 
 from beam_fmt import jsontext
 from beam_fmt.formats import pairs
@@ -18,23 +17,18 @@ Reader = Callable[[Row, Reading], Record]
 LIST_KEYS = ("contents", "messages", "conversations", "conversation")
 
 
-@dataclass(frozen=True, slots=True)
-class ListReader:
-    key: str
-    source: str
-
-    def __call__(self, row: Row, reading: Reading) -> Record:
-        return Record(read_turns(row.pop(self.key), self.key, reading), row, self.source)
-
-
 def list_reader(key: str, keys: Set[str]) -> Reader:
     if key == "contents":
         return _read_vertex
     if key == "messages":
-        return _read_bedrock if "schemaVersion" in keys else ListReader(key, "messages")
-    if "image" in keys:
-        return ListReader(key, "llava")
-    return ListReader(key, "huawei-sharegpt" if "system_prompt" in keys else "sharegpt")
+        if "schemaVersion" in keys:
+            return _read_bedrock
+        source = "messages"
+    elif "image" in keys:
+        source = "llava"
+    else:
+        source = "huawei-sharegpt" if "system_prompt" in keys else "sharegpt"
+    return lambda row, reading: Record(read_turns(row.pop(key), key, reading), row, source)
 
 
 def _read_vertex(row: Row, reading: Reading) -> Record:
@@ -53,7 +47,7 @@ def _read_bedrock(row: Row, reading: Reading) -> Record:
 def lift_candidates(record: Record) -> bool:
     """Bedrock's pair is a last message with `candidates` in place of content."""
     last = record.turns[-1] if record.turns else None
-    if last is None or last.content or not (last.extra and "candidates" in last.extra):
+    if last is None or last.text or not (last.extra and "candidates" in last.extra):
         return False
     pairs.lift_scored(record.columns, last.extra["candidates"], "candidates", "preferenceLabel")
     record.turns.pop()

@@ -2,14 +2,11 @@
 
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
-from typing import Any
 
-from beam_fmt.decoding import LAZY_TURNS
 from beam_fmt.formats import columns, media, pairs, read_flat, read_lists, tool_tags
 from beam_fmt.formats.faults import InvalidToolCall, PlaceholderMismatch, UnknownShape, UnreadColumn
-from beam_fmt.formats.lazy_turns import read_lazy_turns
 from beam_fmt.formats.read_distilled import distilled_reader
-from beam_fmt.formats.read_lists import LIST_KEYS, ListReader, Reader
+from beam_fmt.formats.read_lists import LIST_KEYS, Reader
 from beam_fmt.formats.read_transcripts import read_sides_alone, read_text
 from beam_fmt.formats.reading import Reading
 from beam_fmt.jsontext import Row
@@ -52,9 +49,6 @@ class _Layout:
     is_flat: bool
     suspects: tuple[str, ...]
     """Columns that will be carried, though they may be a part of the conversation."""
-    list_key: str | None
-    bare_source: str | None
-    """The format, if the list under `list_key` is all that there is to read."""
 
 
 # What was learnt of each set of keys outlives a batch, for each of the settings that it rests on.
@@ -68,31 +62,6 @@ class Recogniser:
         self._reading = reading
         self._ignored = _IGNORED[family] if family else frozenset()
         self._layouts = _LAYOUTS.setdefault((reading.forced, reading.answer_as), {})
-
-    def read_ahead(self, rows: list[Row]) -> list[Row | Record]:
-        """Read all the rows' lazy turns together. A row with no more to it is then a record."""
-        items: list[Any] = list(rows)
-        if not any("conversations" in row or "messages" in row for row in rows[:8]):
-            return items
-        waiting = [
-            (at, row, layout.list_key, layout)
-            for at, row in enumerate(rows)
-            if (layout := self._layouts.get(tuple(row)))
-            and layout.list_key
-            and type(value := row[layout.list_key]) is list
-            and value
-            and LAZY_TURNS.issuperset(map(type, value))
-        ]
-        if not waiting:
-            return items
-        read = read_lazy_turns([row[key] for _, row, key, _ in waiting], self._reading.speakers)
-        for (at, row, key, layout), (turns, outline) in zip(waiting, read, strict=True):
-            if outline and layout.bare_source and _UNFINISHED.isdisjoint(outline.traits):
-                del row[key]
-                items[at] = Record(turns, row, layout.bare_source, None, outline)
-            elif outline:
-                row[key] = tuple(turns)
-        return items
 
     def read(self, row: Row) -> Record:
         reading = self._reading
@@ -135,12 +104,7 @@ class Recogniser:
             suspects = tuple(key for key in suspects if key not in read_flat.prompt_columns(names))
         if len(self._layouts) > _MOST_LAYOUTS:
             self._layouts.clear()
-        list_key = source = None
-        if isinstance(read, ListReader) and not renames:
-            list_key = read.key
-            is_bare = given & KNOWN_KEYS == {list_key} and "metadata" not in given
-            source = read.source if is_bare else None
-        layout = _Layout(read, renames, has_columns, is_flat, suspects, list_key, source)
+        layout = _Layout(read, renames, has_columns, is_flat, suspects)
         self._layouts[keys] = layout
         return layout
 
@@ -169,7 +133,7 @@ class Recogniser:
         def read(row: Row, reading: Reading) -> Record:
             """A whole flat row may have an ordinary column by the name of a list."""
             value = row[key]
-            if value and (isinstance(value, list | tuple) or str(value).lstrip().startswith("[")):
+            if value and (isinstance(value, list) or str(value).lstrip().startswith("[")):
                 return read_list(row, reading)
             return read_flat.flat_reader(names - {key}, reading)(row, reading)
 

@@ -5,29 +5,29 @@ from beam_fmt.formats.format import ALTERNATING, ANSWERED, MEDIA, Format
 from beam_fmt.formats.read_flat import ANSWER_KEYS, PROMPT_KEYS
 from beam_fmt.formats.sharegpt import LLAMA_FACTORY_REFUSES
 from beam_fmt.jsontext import Row
-from beam_fmt.record import Record, Text
+from beam_fmt.record import Record
 
 _RESERVED = messages.RESERVED | {"conversations", "conversation", "history"}
 # ms-swift maps all of these to its own columns, and drops the row's answer when two compete.
 _SWIFT_RESERVED = _RESERVED | {*PROMPT_KEYS, *ANSWER_KEYS}
 
 
-def _texts(record: Record) -> tuple[Row, list[Text]]:
+def _texts(record: Record) -> tuple[Row, list[str]]:
     """The system column, and every other text: prompts and answers in turn, chosen answer last."""
     turns = record.turns + record.chosen if record.chosen else record.turns
-    texts = [turn.content for turn in turns]
+    texts = [turn.text for turn in turns]
     if "system" not in record.outline.traits:
         return {}, texts
     return {"system": texts.pop(0)}, texts
 
 
-def _history(texts: list[Text]) -> list[list[Text]]:
+def _history(texts: list[str]) -> list[list[str]]:
     return [texts[at : at + 2] for at in range(0, len(texts) - 2, 2)]
 
 
-def _instruction_and_input(record: Record, prompt: Text) -> tuple[Text, str]:
+def _instruction_and_input(record: Record, prompt: str) -> tuple[str, str]:
     addition = record.alpaca_input
-    if addition and isinstance(prompt, str):
+    if addition:
         if prompt == addition:
             return "", addition
         if prompt.endswith(f"\n{addition}") and len(prompt) > len(addition) + 1:
@@ -37,7 +37,7 @@ def _instruction_and_input(record: Record, prompt: Text) -> tuple[Text, str]:
 
 def _with_columns(row: Row, record: Record, rejected_key: str = "rejected_response") -> Row:
     if record.rejected:
-        row[rejected_key] = record.rejected[0].content
+        row[rejected_key] = record.rejected[0].text
     return messages.with_media_and_label(row, record)
 
 

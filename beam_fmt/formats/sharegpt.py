@@ -10,7 +10,7 @@ from beam_fmt.formats import messages, tool_tags, tools
 from beam_fmt.formats.format import ANSWERED, MEDIA, Format
 from beam_fmt.jsontext import Row
 from beam_fmt.meaning import with_properties
-from beam_fmt.record import ASSISTANT, DEVELOPER, SYSTEM, TOOL, USER, Record, Text, Turn
+from beam_fmt.record import ASSISTANT, DEVELOPER, SYSTEM, TOOL, USER, Record, Turn
 
 SPEAKERS = {SYSTEM: "system", DEVELOPER: "system", USER: "human", ASSISTANT: "gpt", TOOL: "tool"}
 LLAMA_FACTORY_REFUSES = ANSWERED | {
@@ -25,11 +25,11 @@ _RESERVED = messages.RESERVED | {"conversations", "conversation"}
 
 class Said(msgspec.Struct, gc=False):
     speaker: str = msgspec.field(name="from")
-    value: Text
+    value: str
 
 
 def plain_items(turns: list[Turn]) -> list[Said]:
-    return [Said(SPEAKERS[turn.role], turn.content) for turn in turns]
+    return [Said(SPEAKERS[turn.role], turn.text) for turn in turns]
 
 
 def _items(
@@ -43,7 +43,7 @@ def _items(
         if are_results:
             items.append(of_results(run))
         else:
-            items += (of_calls(t) if t.calls else Said(SPEAKERS[t.role], t.content) for t in run)
+            items += (of_calls(t) if t.calls else Said(SPEAKERS[t.role], t.text) for t in run)
     return items
 
 

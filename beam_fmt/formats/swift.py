@@ -15,10 +15,8 @@ def _messages(turns: list[Turn]) -> list[Row]:
         loss: Row = {}
         if turn.weight is not None:
             loss = {"loss_scale": turn.weight} if turn.weight else {"loss": False}
-        if turn.content or not turn.calls:
-            items.append(
-                {"role": _ROLES.get(turn.role, turn.role), "content": turn.content, **loss}
-            )
+        if turn.text or not turn.calls:
+            items.append({"role": _ROLES.get(turn.role, turn.role), "content": turn.text, **loss})
         items += (
             {"role": "tool_call", "content": jsontext.to_text(tools.call_object(call)), **loss}
             for call in turn.calls
@@ -38,7 +36,7 @@ def _write(record: Record) -> Row:
         is_plain = not any(turn.calls or turn.media or turn.weight is not None for turn in sides)
         # Releases differ on whether `rejected_response` also replaces calls and their results.
         if len(sides) == 2 and is_plain and record.turns[-1].role == USER:
-            row["rejected_response"] = record.rejected[0].content
+            row["rejected_response"] = record.rejected[0].text
         else:
             row["rejected_messages"] = _messages(others[0])
             row |= media.columns(others[0], "rejected_")

@@ -96,7 +96,7 @@ def untagged(record: Record) -> Record:
     if before.endswith(TOOLS_PREAMBLE):
         before = before.removesuffix(TOOLS_PREAMBLE).removesuffix("\n\n")
     listed = body.strip() if body.lstrip().startswith("[") else _one_a_line(body)
-    system = [first.changed(content=before + after)] if before + after else []
+    system = [first.changed(text=before + after)] if before + after else []
     return changed(
         record,
         turns=system + record.turns[1:],
@@ -111,7 +111,7 @@ def _one_a_line(body: str) -> str:
 def _untag(turn: Turn) -> list[Turn]:
     if turn.role == ASSISTANT:
         said, calls = split_calls(turn.text, "<tool_call>")
-        return [turn.changed(content=said, calls=(*turn.calls, *calls)) if calls else turn]
+        return [turn.changed(text=said, calls=(*turn.calls, *calls)) if calls else turn]
     if turn.role in (USER, TOOL) and not turn.media:
         outside, inside = _blocks(turn.text, "tool_response")
         if inside and not any(piece.strip() for piece in outside):
@@ -128,4 +128,4 @@ def _result(turn: Turn, body: str) -> Turn:
     if isinstance(value, dict) and value.keys() == {"name", "content"}:
         name, content = value["name"], value["content"]
         text = content if isinstance(content, str) else jsontext.to_text(content)
-    return turn.changed(role=TOOL, content=text, tool_name=name if isinstance(name, str) else None)
+    return turn.changed(role=TOOL, text=text, tool_name=name if isinstance(name, str) else None)

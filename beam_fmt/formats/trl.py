@@ -70,9 +70,7 @@ def _write_completion(record: Record) -> Row:
 
 
 def _write_verl(record: Record) -> Row:
-    row: Row = {
-        "prompt": [Prose(SYSTEM if t.is_system else t.role, t.content) for t in record.turns]
-    }
+    row: Row = {"prompt": [Prose(SYSTEM if t.is_system else t.role, t.text) for t in record.turns]}
     for kind, items in media.gather(record.turns).items():
         row[f"{kind}s"] = [{kind: item.reference} for item in items]
     return row

@@ -3,7 +3,6 @@
 from typing import Any
 
 from beam_fmt import jsontext, reasoning
-from beam_fmt.decoding import LazyTurn
 from beam_fmt.formats import tool_tags, tools
 from beam_fmt.formats.faults import (
     ConflictingReasoning,
@@ -12,7 +11,6 @@ from beam_fmt.formats.faults import (
     InvalidToolCall,
     UnknownRole,
 )
-from beam_fmt.formats.lazy_turns import thawed
 from beam_fmt.formats.parts import Content, as_text, read_content
 from beam_fmt.formats.reading import (
     Reading,
@@ -21,18 +19,13 @@ from beam_fmt.formats.reading import (
     pop_first,
     present,
 )
+from beam_fmt.markup import tags_in
 from beam_fmt.problems import excerpt
 from beam_fmt.record import ASSISTANT, SYSTEM, TOOL, USER, Prose, Turn
 from beam_fmt.roles import CALL, INSTRUCTION, OBSERVATION
 
 IMAGE_DETAILS = "image_details"
 
-_TEXT_PARTS: dict[tuple[Any, ...], tuple[str, str | None]] = {
-    (True, "type", "text"): ("text", None),
-    (True, "type", "value"): ("value", "llamafactory-v1"),
-    (False, "text"): ("text", "bedrock"),
-}
-"""By whether its type is text, and its keys: where a part's text is, and whose spelling that is."""
 _THOUGHT_KEYS = ("reasoning_content", "thinking", "reasoning")
 _ROUND_KEYS = (
     (SYSTEM, ("system",)),
@@ -42,42 +35,27 @@ _ROUND_KEYS = (
 
 
 def read_turns(items: Any, name: str, reading: Reading) -> list[Turn]:
-    if type(items) is tuple:  # `read_lazy_turns` has read them.
-        return list(items)
     turns: list[Turn] = []
-    detailed = False
+    is_plain = True
     for item in items if type(items) is list else as_list(items, name):
-        if type(item) is not dict and isinstance(item, LazyTurn):
-            item = {"role": item.role, "content": item.value()}
         if type(item) is not dict:
             raise InvalidField(f"each of `{name}` must be an object, not {kind_of(item)}")
-        if turn := _just_text(item, reading):
-            turns.append(turn)
-            continue
-        detailed = True
-        turns += _read_message(item, name, reading)
-    return _joined(turns, reading) if detailed else turns
-
-
-def _just_text(item: dict[str, Any], reading: Reading) -> Turn | None:
-    """Most messages are a speaker and one text, however that is wrapped."""
-    spelled = item.get("role") or item.get("from")
-    role = reading.speakers.get(spelled) if type(spelled) is str else None
-    has_usual_weight = item.get("loss_weight") == (role == ASSISTANT)
-    if role is None or len(item) != 2 + has_usual_weight:
-        return None
-    text = item.get("content") or item.get("value") or item.get("parts")
-    if type(text) is list and len(text) == 1 and type(part := text[0]) is dict:
-        key, dialect = _TEXT_PARTS.get((part.get("type") == "text", *part), ("", None))
-        text, reading.dialect = part.get(key) if key else None, reading.dialect or dialect
-    return said(role, text, reading) if type(text) is str else None
+        # Most messages are a speaker and a text, and have no details to look for.
+        spelled = item.get("role") or item.get("from")
+        role = len(item) == 2 and isinstance(spelled, str) and reading.speakers.get(spelled)
+        if role and isinstance(text := item.get("content") or item.get("value"), str):
+            turns.append(said(role, text, reading))
+        else:
+            is_plain = False
+            turns += _read_message(item, name, reading)
+    return turns if is_plain else _joined(turns, reading)
 
 
 def said(role: str, value: Any, reading: Reading) -> Turn:
     """A turn from one cell."""
-    if type(value) is str:
-        return (Turn if "<" in value or value.isspace() or not value else Prose)(role, value)
-    content = read_content(thawed(value), reading, is_turn=role == SYSTEM)
+    if isinstance(value, str):
+        return (Turn if tags_in(value) else Prose)(role, value)
+    content = read_content(value, reading, is_turn=role == SYSTEM)
     if content.results:
         raise InvalidField("a tool result stands where a prompt or an answer should")
     return _turn(role, content, {}, reading)
@@ -168,7 +146,7 @@ def _turn(role: str, content: Content, message: dict[str, Any], reading: Reading
     if any(content.details):
         message[IMAGE_DETAILS] = content.details
     turn.extra = {key: value for key, value in message.items() if value not in ("", [])} or None
-    return turn
+    return said(role, turn.text, reading) if turn == Turn(role, turn.text) else turn
 
 
 def _set_reasoning(turn: Turn, thoughts: list[str]) -> None:
@@ -177,7 +155,7 @@ def _set_reasoning(turn: Turn, thoughts: list[str]) -> None:
         inline, answer = (reasoning.opens(text) and reasoning.split(text)) or ("", text)
         if inline.strip() not in ("", thought.strip()):
             raise ConflictingReasoning("`reasoning_content` differs from the reasoning in the text")
-        turn.reasoning, turn.content = thought, answer
+        turn.reasoning, turn.text = thought, answer
 
 
 def _weight(role: str, message: dict[str, Any], reading: Reading) -> float | None:
@@ -202,7 +180,7 @@ def _joined(turns: list[Turn], reading: Reading) -> list[Turn]:
     joined: list[Turn] = []
     for turn in turns:
         last = joined[-1] if joined else None
-        only_calls = turn.calls and not (turn.content or turn.reasoning or turn.extra)
+        only_calls = turn.calls and not (turn.text or turn.reasoning or turn.extra)
         if last and only_calls and last.role == ASSISTANT and _may_join(last, turn):
             joined[-1] = last.changed(calls=last.calls + turn.calls)
         else:
@@ -223,5 +201,5 @@ def _fold_instructions(turns: list[Turn], reading: Reading) -> list[Turn]:
     prompts = [turn for turn in turns if turn.role == USER]
     if not prompts:
         return [turn.changed(role=USER) if turn.role == INSTRUCTION else turn for turn in turns]
-    folded = prompts[-1].changed(content="\n".join(filter(None, [*texts, prompts[-1].text])))
+    folded = prompts[-1].changed(text="\n".join(filter(None, [*texts, prompts[-1].text])))
     return [folded if turn is prompts[-1] else turn for turn in turns if turn.role != INSTRUCTION]

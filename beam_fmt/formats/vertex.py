@@ -31,7 +31,7 @@ def _parts(turn: Turn) -> list[Row]:
     if turn.role == TOOL:
         return [{"functionResponse": {"name": turn.tool_name, "response": _response(turn.text)}}]
     if not (turn.media or turn.calls or turn.reasoning):
-        return [{"text": turn.content}]
+        return [{"text": turn.text}]
     return [
         *([{"text": turn.reasoning, "thought": True}] if turn.reasoning else ()),
         *(_file(p) if isinstance(p, Media) else {"text": p} for p in media.pieces(turn)),
@@ -53,7 +53,7 @@ def _contents(turns: list[Turn]) -> list[Row]:
 def _write(record: Record) -> Row:
     turns = list(record.turns) if record.outline.bare else tools.linked(record.turns)
     row: Row = {}
-    if turns[0].is_system and (system := turns.pop(0)).content:
+    if turns[0].is_system and (system := turns.pop(0)).text:
         row["systemInstruction"] = {"role": "system", "parts": _parts(system)}
     row["contents"] = _contents(turns)
     if record.chosen and record.rejected:

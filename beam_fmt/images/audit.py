@@ -40,6 +40,8 @@ def has_media(batch: Batch) -> bool:
 class Audit(Step):
     """Opens nothing. For `convert`, a kind of reference that will not do is only a warning."""
 
+    treats_alike = True
+
     def __init__(self, mode: str, context: Context, *, embeds: bool = False) -> None:
         self.target, self.embeds = context.target.name, embeds
         self.rejects = not context.writes_data

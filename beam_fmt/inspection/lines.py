@@ -69,7 +69,7 @@ def rows_on_line(file: FileInfo, name: str, line: int, options: ReadOptions) -> 
 
 
 def _chunks_of(part: Part, name: str, options: ReadOptions) -> Iterator[Chunk]:
-    for chunk in read_part(part, options, lazy=False):
+    for chunk in read_part(part, options):
         if chunk.file == name:
             yield chunk
         elif name == part.file.path:

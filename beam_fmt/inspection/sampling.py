@@ -146,7 +146,7 @@ class _Reading:
         self._marks: list[tuple[int, int]] = []
         """The rows so far and the stored bytes behind them, each time that more bytes are taken."""
         try:
-            self._follow(read_part(part, options, lazy=False), allowance)
+            self._follow(read_part(part, options), allowance)
         except DamagedInput as damage:
             self.damage = str(damage)
 

@@ -34,13 +34,9 @@ class Comparison:
     """Under which it counts the rows that lack the column."""
 
     def fingerprints(self, batch: Batch) -> Entries:
-        digests: Iterable[bytes]
         if self.on in (None, PROMPT):
-            describe = self._describe if self.on or self.normalizes else meaning
-            digests = map(xxhash.xxh3_128_digest, map(describe, batch.items))
-        else:
-            digests = map(self._digest, self._cells(batch))
-        return np.frombuffer(b"".join(digests), FINGERPRINT)
+            return fingerprints_of(map(self.describe, batch.items))
+        return np.frombuffer(b"".join(map(self._digest, self._cells(batch))), FINGERPRINT)
 
     def texts(self, batch: Batch) -> list[Texts | None]:
         if self.on in (None, PROMPT):
@@ -54,7 +50,7 @@ class Comparison:
                 " with nothing. Check the name in --dedupe-on."
             )
 
-    def _describe(self, record: Record) -> bytes:
+    def describe(self, record: Record) -> bytes:
         parts = plain_parts(record)
         if self.on:
             record, parts = replace(record, label=None), [_prompt(parts)]
@@ -89,6 +85,10 @@ class Comparison:
         label = None if self.on else record.label
         texts = ["\n".join(map(words_of, each)) for each in (prompts, *answers)]
         return jsontext.encode((media, label, len(texts))), texts
+
+
+def fingerprints_of(texts: Iterable[bytes]) -> Entries:
+    return np.frombuffer(b"".join(map(xxhash.xxh3_128_digest, texts)), FINGERPRINT)
 
 
 def words_of(turn: Turn) -> str:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from beam_fmt.batch import Batch, Step, run_steps
 from beam_fmt.merge.columns import column_values
-from beam_fmt.merge.comparing import Comparison
+from beam_fmt.merge.comparing import PROMPT, Comparison, fingerprints_of
 from beam_fmt.merge.hashing import earliest, is_first
 from beam_fmt.problems import Problem
 from beam_fmt.record import Record
@@ -47,9 +47,16 @@ class Excluded(Problem):
 class _ByFingerprint(Selection):
     def __init__(self, comparison: Comparison) -> None:
         self.comparison = comparison
+        self.treats_alike = comparison.on in (None, PROMPT) and not comparison.normalizes
 
     def keys(self, batch: Batch) -> Entries:
         return self.comparison.fingerprints(batch)
+
+    def hashed(self, record: Record) -> bytes:
+        return self.comparison.describe(record)
+
+    def hashes(self, texts: Iterable[bytes]) -> Entries:
+        return fingerprints_of(texts)
 
     def opening(self, entries: Entries) -> Entries:
         return entries.compress(is_first(entries["high"], entries["low"]) & _has_key(entries))

@@ -42,6 +42,8 @@ class NotSampled(Problem):
 class _Numbering(Selection):
     """Numbers the rows of each pool from 0, across all pieces."""
 
+    treats_alike = True
+
     def opening(self, entries: Entries) -> Entries:
         pools, firsts, rows = np.unique(entries["pool"], return_index=True, return_counts=True)
         return packed(_COUNT, entries["id"][firsts], pools, rows)

@@ -1,6 +1,10 @@
 """What the report shows of the rows themselves, gathered from a thinning sample of them."""
 
 from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from beam_fmt.batch import Batch, Step
 from beam_fmt.feature import Context, Feature
@@ -13,7 +17,7 @@ CHARACTERS, UNMEASURED, CONVERSATION = "characters", "unmeasured", "conversation
 """Topics of the tally. Rows are counted by the power of two that their length stays within."""
 
 _OPENING_LINES = 1000
-_LONGEST_STRIDE = 101
+_LONGEST_STRIDE = 1009
 _BLOCKS_SEARCHED, _BLOCKS_SHOWN = 3, 64
 """Conversations come from anywhere in the first few blocks, and from the start of some more."""
 _OF_A_KIND = 2
@@ -30,17 +34,26 @@ class ReportOptions(Feature):
 class Collect(Step):
     """Measures every row at the start of the input, and ever fewer after that."""
 
+    treats_alike = True
+
+    def singles_out(self, positions: NDArray[Any]) -> NDArray[np.intp]:
+        return np.flatnonzero(positions % _strides(positions) == 0)
+
+    def try_out(self, batch: Batch) -> Batch:
+        batch.tally.count(UNMEASURED, "rows")
+        return batch
+
     def __call__(self, batch: Batch) -> Batch:
-        first = batch.positions[0]
-        block, line = divmod(first, 1 << LINE_BITS)
-        stride = 1 if first <= _OPENING_LINES else _stride(block, line)
-        start = first % stride
-        picked: list[Record] = batch.items[start::stride]
-        bounds = [str(1 << (_length(record) - 1).bit_length()) for record in picked]
-        for bound in set(bounds):
-            batch.tally.count(CHARACTERS, bound, bounds.count(bound) * stride)
-        if stride > 1:
-            batch.tally.count(UNMEASURED, "rows", len(batch.items) - len(picked))
+        positions = np.asarray(batch.positions)
+        picked = self.singles_out(positions)
+        for index, stride in zip(
+            picked.tolist(), _strides(positions[picked]).tolist(), strict=True
+        ):
+            bound = 1 << (_length(batch.items[index]) - 1).bit_length()
+            batch.tally.count(CHARACTERS, str(bound), stride)
+        if len(picked) < len(positions):
+            batch.tally.count(UNMEASURED, "rows", len(positions) - len(picked))
+        block, line = divmod(batch.positions[0], 1 << LINE_BITS)
         if block < _BLOCKS_SEARCHED or (block < _BLOCKS_SHOWN and line < _OPENING_LINES // 10):
             outlines = list(map(attrgetter("outline"), batch.items))
             for index in sorted({*map(outlines.index, set(outlines)), len(outlines) // 2}):
@@ -48,9 +61,11 @@ class Collect(Step):
         return batch
 
 
-def _stride(block: int, line: int) -> int:
-    """Odd, so that rows which come in twos are seen alike."""
-    return min(_LONGEST_STRIDE, (8 * block + line // 100) | 1)
+def _strides(positions: NDArray[Any]) -> NDArray[Any]:
+    """For how many rows each would stand. Odd, so that rows which come in twos are seen alike."""
+    blocks, lines = positions >> LINE_BITS, positions & ((1 << LINE_BITS) - 1)
+    strides = np.minimum((8 * blocks + lines // 100) | 1, _LONGEST_STRIDE)
+    return np.where(positions <= _OPENING_LINES, 1, strides)
 
 
 def _length(record: Record) -> int:

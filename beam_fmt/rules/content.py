@@ -93,11 +93,12 @@ class EqualSides(Rule):
 
     @classmethod
     def in_record(cls, record: Record, target: Format) -> str | None:
-        encode = jsontext.encode_sorted if "calls" in record.outline.traits else jsontext.encode
-        chosen, rejected = (
-            encode(list(map(plain_turn, side or ()))) for side in (record.chosen, record.rejected)
-        )
-        return "`chosen` and `rejected` are the same" if chosen == rejected else None
+        sides = [list(map(plain_turn, side or ())) for side in (record.chosen, record.rejected)]
+        is_same = len(sides[0]) == len(sides[1]) and all(map(Turn.matches, *sides))
+        # To Python, the arguments 1, 1.0 and true are equal.
+        if is_same and len(set(map(jsontext.encode_sorted, sides))) == 1:
+            return "`chosen` and `rejected` are the same"
+        return None
 
 
 class ReservedWord(Rule):

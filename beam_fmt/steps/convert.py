@@ -15,7 +15,7 @@ from beam_fmt.tally import Tally
 class Write(Step):
     """Takes records that passed `Validate` for the same target."""
 
-    ends_pass = True
+    ends_pass = treats_alike = True
 
     def __init__(self, target: str) -> None:
         self.target = find_target(target).name
@@ -23,24 +23,25 @@ class Write(Step):
     def __call__(self, batch: Batch) -> Batch:
         target = find_target(self.target)
         assert target.write
-        records: list[Record] = batch.items
-        written = batch.with_items(list(map(target.write, records)))
+        write = target.write
+        both = batch.map(lambda record: (record, write(record)))
+        records: list[Record] = [record for record, _ in both.items]
+        written = both.with_items([row for _, row in both.items])
         columns = list(map(attrgetter("columns"), records))
-        names = set(chain.from_iterable(columns))
+        dropped: list[str] = []
         if target.carry is None:
-            batch.tally.note_names("columns-dropped", names - target.takes)
-        elif names:
-            if not names.isdisjoint({*target.reserved, "label"}) or _may_fold(names, target):
+            dropped += (name for name in chain.from_iterable(columns) if name not in target.takes)
+        elif names := set(chain.from_iterable(columns)):
+            if any(name == "label" or _is_reserved(name, target) for name in names):
                 columns = [_stepping_aside(r, target, batch.tally) for r in records]
             carried = columns if target.carry is dict else [c and target.carry(c) for c in columns]
             for row, extra in zip(written.items, carried, strict=True):
                 row |= extra
-        if "turn-keys" not in target.holds:
-            detailed = (r for r in records if "turn-keys" in r.outline.traits)
-            keys = {key for r in detailed for turn in r.all_turns for key in turn.extra or ()}
-            batch.tally.note_names(
-                "columns-dropped", {f"{k} (in turns)" for k in keys - target.takes}
-            )
+        for record in records if "turn-keys" not in target.holds else ():
+            if "turn-keys" in record.outline.traits:
+                keys = {key for turn in record.all_turns for key in turn.extra or ()}
+                dropped += (f"{key} (in turns)" for key in keys - target.takes)
+        batch.tally.note_names("columns-dropped", dropped)
         return written
 
     def notes(self, tally: Tally) -> Iterable[str]:
@@ -68,16 +69,14 @@ class Convert(Step):
         return [*self.validate.notes(tally), *self.write.notes(tally)]
 
 
-def _may_fold(names: set[str], target: Format) -> bool:
+def _is_reserved(name: str, target: Format) -> bool:
     """Readers take known names in any letter case."""
-    return any(name.lower() in target.reserved for name in names)
+    return name in target.reserved or name.lower() in target.reserved
 
 
 def _stepping_aside(record: Record, target: Format, tally: Tally) -> Row:
     columns = record.columns
-    clashing = {
-        name for name in columns if name in target.reserved or name.lower() in target.reserved
-    }
+    clashing = {name for name in columns if _is_reserved(name, target)}
     if record.label is not None and "label" in columns:
         clashing.add("label")
     if not clashing or target.carry is not dict:

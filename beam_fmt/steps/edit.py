@@ -71,6 +71,8 @@ class EditOptions(Feature):
 
 
 class Edit(Step):
+    treats_alike = True
+
     def __init__(self, options: EditOptions) -> None:
         self.options = options
         self.keep = frozenset(split_commas(options.keep_columns))

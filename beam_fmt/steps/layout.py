@@ -23,6 +23,7 @@ class MixedLayout(Problem):
 
 class OneLayout(Selection):
     key = "layout"
+    treats_alike = True
 
     def __init__(self, target: str) -> None:
         self.target = target

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import chain
 from operator import attrgetter
-from typing import Any, Literal
+from typing import Literal
 
-from beam_fmt import jsontext
 from beam_fmt.batch import Batch, Step
 from beam_fmt.feature import Context, Feature
 from beam_fmt.formats import find_format
-from beam_fmt.formats.lazy_turns import thawed
 from beam_fmt.formats.parts import as_text
 from beam_fmt.formats.reading import Reading
 from beam_fmt.formats.recognise import Recogniser
@@ -53,6 +50,8 @@ class ParseOptions(Feature):
 class Parse(Step):
     """Recognises each row's format and reads it. It takes the rows apart."""
 
+    treats_alike = True
+
     def __init__(self, options: ParseOptions | None = None) -> None:
         self.options = options = options or ParseOptions()
         self.forced = options.from_ and find_format(options.from_).name
@@ -67,26 +66,14 @@ class Parse(Step):
                 if role in SPEAKERS:
                     self.speakers[spelling] = SPEAKERS[role]
 
-    @property
-    def reads_lazy_turns(self) -> bool:
-        return not self.renames
-
     def __call__(self, batch: Batch) -> Batch:
         options = self.options
         reading = Reading(batch.warn, self.roles, self.speakers, self.forced, options.answer_as)
         recogniser = Recogniser(reading, self.forced and find_format(self.forced).family)
-        read = recogniser.read
+        read: Callable[[Row], Record] = recogniser.read
         if self.renames or options.ground_truth:
-            parsed = batch.map(partial(self._read_renamed, Renamer(self.renames), read))
-        else:
-            batch.items = recogniser.read_ahead(batch.items)
-            kinds = set(map(type, batch.items))
-            if Record in kinds:
-                read = partial(_unless_read, read)
-            parsed = batch.map(read) if dict in kinds else batch
-        carried = chain.from_iterable(map(dict.values, map(attrgetter("columns"), parsed.items)))
-        if not {list, tuple}.isdisjoint(map(type, carried)):
-            parsed = parsed.map(partial(_with_thawed_columns, parsed))
+            read = partial(self._read_renamed, Renamer(self.renames), read)
+        parsed = batch.map(read)
         parsed.tally.count_each("formats", map(attrgetter("source"), parsed.items))
         return parsed
 
@@ -96,19 +83,6 @@ class Parse(Step):
         record = read(row)
         if truth is not None:
             # Scorers compare texts, and a column of mixed types would not load.
-            truth = as_text(truth) if isinstance(truth, int | float) else thawed(truth)
+            truth = as_text(truth) if isinstance(truth, int | float) else truth
             record.columns["reward_model"] = {"style": "rule", "ground_truth": truth}
         return record
-
-
-def _unless_read(read: Callable[[Row], Record], item: Row | Record) -> Record:
-    return item if isinstance(item, Record) else read(item)
-
-
-def _with_thawed_columns(batch: Batch, record: Record) -> Record:
-    """A carried list that looked like turns was left undecoded, and its keys may be reordered."""
-    for name, value in record.columns.items():
-        if (plain := thawed(value)) is not value:
-            row: Any = jsontext.decode(batch.originals[batch.index])
-            record.columns[name] = row.get(name, plain)
-    return record

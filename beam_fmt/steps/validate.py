@@ -71,6 +71,8 @@ class _Plan:
 class Validate(Step):
     """Respells reasoning, removes the allowed losses, then checks every rule that applies."""
 
+    treats_alike = True
+
     def __init__(
         self, target: str = "messages", options: TargetOptions | None = None, *, warn: bool = True
     ) -> None:

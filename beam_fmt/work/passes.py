@@ -5,15 +5,15 @@ import functools
 import io
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
-import xxhash
 
 from beam_fmt import jsontext
-from beam_fmt.batch import Batch, IndexNeeded, Origin, Step, stream_steps
+from beam_fmt.batch import Batch, IndexNeeded, Origin, stream_steps
 from beam_fmt.decoding import decode_rows
+from beam_fmt.selection import Selection
 from beam_fmt.work import pool
 from beam_fmt.work.drops import DropWriter
 from beam_fmt.work.inputs import Block
@@ -22,16 +22,17 @@ from beam_fmt.work.pieces import (
     PIECE_BITS,
     Ledger,
     Piece,
-    line_lengths,
     load_index,
     read_rows,
-    rows_of,
-    save_index,
     windows,
 )
 from beam_fmt.work.positions import Locator, Span
 from beam_fmt.work.reading import BlockReader
 from beam_fmt.work.references import read_references
+from beam_fmt.work.spilling import Spill
+
+if TYPE_CHECKING:
+    from beam_fmt.stencils.sieve import Sieve
 
 _PIECE_SIZE = 128 * 2**20
 _BATCH_SIZE = 256 * 1024
@@ -60,7 +61,7 @@ def process_piece(job: Job, number: int, numbered: tuple[int, Piece, int]) -> li
             pool.expect("Reading", _size(piece.unread))
             pieces = _run_on_block(job, number, piece.unread, first_row)
         return [msgspec.structs.replace(each, taken_in=None) for each in pieces]
-    batches = _batches_of(job, job.passes[number], piece, first_row)
+    batches = _batches_of(job, piece, first_row)
     ledger = Ledger()
     ledger.merge(piece.ledger)
     return finished_pieces(job, number, place) or run_pass(job, number, place, batches, ledger)
@@ -78,11 +79,27 @@ def _run_on_block(job: Job, number: int, block: Block, first_row: int | None = N
     if done := finished_pieces(job, number, block.number):
         pool.advance("Reading", _size(block))
         return done
-    steps = job.passes[number]
-    reader = BlockReader(block, job.read, lazy=bool(steps) and steps[0].reads_lazy_turns)
+    reader = BlockReader(block, job.read, _sieve(job, number))
     batches = reader if first_row is None else _numbered(reader, first_row)
     ledger = Ledger(spans=reader.spans, damaged=reader.damaged)
     return run_pass(job, number, block.number, batches, ledger)
+
+
+def _sieve(job: Job, number: int) -> "Sieve | None":
+    steps = job.passes[number]
+    if number or not steps or not all(step.treats_alike for step in steps):
+        return None
+    from beam_fmt.stencils.sieve import Sieve  # It needs Arrow, which is slow to import.
+
+    return Sieve(steps, job.read.row_limit, writes=_keeps_text(job, number))
+
+
+def _is_final(job: Job, number: int) -> bool:
+    return number == len(job.passes) - 1 and not job.selections
+
+
+def _keeps_text(job: Job, number: int) -> bool:
+    return job.writes_data or not _is_final(job, number)
 
 
 def _numbered(batches: Iterable[Batch], first_row: int) -> Iterator[Batch]:
@@ -133,10 +150,14 @@ def run_pass(
     job: Job, number: int, block: int, batches: Iterable[Batch], ledger: Ledger
 ) -> list[Piece]:
     folder = _folder(job, number)
-    is_final = number == len(job.passes) - 1 and not job.selections
-    keeps_text = job.writes_data or not is_final
-    keeps_index = not is_final or job.multiplies or bool(job.splits)
-    spills = [_Spill(job, Piece(block << PIECE_BITS, folder, ledger=ledger), keeps_index)]
+    start = functools.partial(
+        Spill,
+        job,
+        selections=[step for step in job.passes[number] if isinstance(step, Selection)],
+        text=_keeps_text(job, number),
+        index=not _is_final(job, number) or job.multiplies or bool(job.splits),
+    )
+    spills = [start(Piece(block << PIECE_BITS, folder, ledger=ledger))]
     with (
         DropWriter(job, f"{folder}/0-{block:08}", ledger) as drops,
         contextlib.ExitStack() as stack,
@@ -151,9 +172,10 @@ def run_pass(
                     drops.write(batch.drops)
                 if (last := spills[-1].piece).size > _PIECE_SIZE:
                     spills[-1].close()
-                    spills.append(_Spill(job, Piece(last.number + 1, folder), keeps_index))
-                if batch.items:
-                    spills[-1].write(batch, keeps_text)
+                    spills.append(start(Piece(last.number + 1, folder)))
+                spills[-1].write(batch, given.alike)
+            if given.alike:
+                given.alike.add_to(ledger.tally)
     pieces = [spill.piece for spill in spills]
     for piece in pieces if number == 1 and job.has_head_start else ():
         piece.taken_in = taken_in if piece is pieces[0] else 0
@@ -161,53 +183,7 @@ def run_pass(
     return pieces
 
 
-class _Spill(contextlib.ExitStack):
-    """Writes one piece. Its files appear only if it is closed without an error."""
-
-    def __init__(self, job: Job, piece: Piece, keeps_index: bool) -> None:
-        super().__init__()
-        self.piece = piece
-        self._job, self._keeps_index = job, keeps_index
-        self._file: Any = None
-        self._hash = xxhash.xxh3_128()
-        self._columns: dict[str, list[Any]] = {}
-
-    def write(self, batch: Batch, keeps_text: bool) -> None:
-        piece = self.piece
-        if not piece.rows:
-            self._file = keeps_text and self.enter_context(
-                self._job.store.create(piece.spill(piece.number))
-            )
-            self.push(self._finish)
-        piece.rows += len(batch.items)
-        data = b"\n" * len(batch.items)
-        if keeps_text:
-            data = jsontext.encode_lines(batch.items)
-            piece.schema.observe(batch.items, data)
-            self._file.write(data)
-            self._hash.update(data)
-            piece.size += len(data)
-        if self._keeps_index:
-            positions = np.asarray(batch.positions, np.int64)
-            stored = {**batch.keys, "lengths": line_lengths(data), "positions": positions}
-            for name, values in stored.items():
-                self._columns.setdefault(name, []).append(values)
-
-    def _finish(self, error: type[BaseException] | None, *_: Any) -> None:
-        piece = self.piece
-        if error:
-            return
-        piece.checksum = self._hash.hexdigest()
-        if self._keeps_index:
-            index = {name: np.concatenate(parts) for name, parts in self._columns.items()}
-            index["rows"] = rows_of(piece.number, index.pop("lengths"), index.pop("positions"))
-            index.pop("index", None)
-            piece.index = f"{piece.spills}/{piece.number}.npz"
-            save_index(self._job, piece.index, index)
-            self._columns.clear()
-
-
-def _batches_of(job: Job, steps: Sequence[Step], piece: Piece, first_row: int) -> Iterator[Batch]:
+def _batches_of(job: Job, piece: Piece, first_row: int) -> Iterator[Batch]:
     if not piece.rows:
         return
     rows = load_index(job, piece, "rows")["rows"]
@@ -219,7 +195,7 @@ def _batches_of(job: Job, steps: Sequence[Step], piece: Piece, first_row: int) -
             data = lines.read(int(window["length"].sum()))
             texts = io.BytesIO(data).readlines()
             positions = window["position"].tolist()
-            items = decode_rows(texts, data, lazy=steps[0].reads_lazy_turns)
+            items = decode_rows(texts)
             batch = Batch(items, positions, _Origins(positions, locator), texts)
             faults = {at: row for at, row in enumerate(items) if not isinstance(row, dict)}
             yield batch.with_key("index", np.arange(len(texts)) + first_row + done).drop(faults)

@@ -1,46 +1,56 @@
 """A block as batches of rows."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from beam_fmt.batch import Batch, Origin
 from beam_fmt.containers import ReadOptions, read_part
-from beam_fmt.containers.chunk import Chunk, DamagedInput
+from beam_fmt.containers.chunk import Chunk, DamagedInput, Sifted
 from beam_fmt.decoding import decode_row
 from beam_fmt.problems import Problem
 from beam_fmt.work import pool
 from beam_fmt.work.inputs import Block
 from beam_fmt.work.positions import LINE_BITS, Span
 
+if TYPE_CHECKING:
+    from beam_fmt.stencils.sieve import Sieve
+
 _ERROR_KEYS = {"file", "line", "code", "message", "raw"}
 
 
 class BlockReader:
-    def __init__(self, block: Block, options: ReadOptions, *, lazy: bool = False) -> None:
-        self._block, self._options, self._lazy = block, options, lazy
+    def __init__(self, block: Block, options: ReadOptions, sieve: "Sieve | None" = None) -> None:
+        self._block, self._options, self._sieve = block, options, sieve
+        self._end = block.number << LINE_BITS
         self.spans: list[Span] = []
         self.damaged: list[tuple[str, str]] = []
         """Each file that could not be read to its end, and why."""
 
     def __iter__(self) -> Iterator[Batch]:
         """Rows that could not be decoded are already among each batch's drops."""
-        end = self._block.number << LINE_BITS
         for number, part in self._block.parts:
-            span = Span(part.file.path, number, end, part.start > 0)
+            span = Span(part.file.path, number, self._end, part.start > 0)
             self.spans.append(span)
             try:
-                for chunk in read_part(part, self._options, lazy=self._lazy):
+                for chunk in read_part(part, self._options, self._sift if self._sieve else None):
                     if chunk.file != span.file:
                         if not span.lines:
                             self.spans.pop()
-                        span = Span(chunk.file, number, end, False)
+                        span = Span(chunk.file, number, self._end, False)
                         self.spans.append(span)
                     span.lines = max(span.lines, chunk.last_line, *chunk.lines[-1:])
-                    span.rows += len(chunk.rows)
-                    end = span.start + span.lines
+                    span.rows += len(chunk.rows) + len(chunk.sifted.lines if chunk.sifted else ())
+                    self._end = span.start + span.lines
                     yield as_batch(chunk, span)
                     pool.advance("Reading", chunk.consumed)
             except DamagedInput as damage:
                 self.damaged.append((part.file.path, str(damage)))
+
+    def _sift(self, text: bytes, first_line: int) -> Sifted | None:
+        assert self._sieve
+        # An archive's member gets its span only once its first lines are read.
+        before = self._end if first_line == 1 else self.spans[-1].start
+        return self._sieve.sift(text, first_line, before)
 
 
 def as_batch(chunk: Chunk, span: Span) -> Batch:
@@ -51,6 +61,9 @@ def as_batch(chunk: Chunk, span: Span) -> Batch:
         positions = [start + line for line in lines]
     origins = [Origin(span.file, span.input)] * len(lines)
     batch = Batch(chunk.rows, positions, origins, chunk.originals)
+    if chunk.sifted:
+        batch.alike = chunk.sifted
+        batch.alike.place(start, Origin(span.file, span.input))
     if any(type(row) is dict and row.keys() == _ERROR_KEYS for row in chunk.rows[:1]):
         _unwrap_errors(batch, origins)
     if set(map(type, batch.items)) <= {dict}:

@@ -37,10 +37,10 @@ def _rewritten(job: Job, piece: Piece, rivals: Rivals) -> Piece:
             rows = [jsontext.decode_own(line) for line in io.BytesIO(chunk)]
             rows = [rivals.spell_out(row) if rivals.short in row else row for row in rows]
             data = jsontext.encode_lines(rows)
-            new.schema.observe(rows, data)
             new.size += file.write(data)
             checksum.update(data)
             lengths.append(line_lengths(data))
+            new.schema.observe(rows, lengths[-1].max())
     new.checksum = checksum.hexdigest()
     if piece.index:
         index = load_index(job, piece)

@@ -87,6 +87,6 @@ def _with_own_schema(job: Job, piece: Piece, rows: NDArray[Any], former_size: in
         return piece
     schema = Schema()
     for chunk in read_rows(job, piece, rows) if len(rows) else ():
-        decoded = decode_rows(io.BytesIO(chunk).readlines(), chunk, lazy=False)
-        schema.observe([row for row in decoded if isinstance(row, dict)], chunk)
+        decoded = decode_rows(lines := io.BytesIO(chunk).readlines())
+        schema.observe([row for row in decoded if isinstance(row, dict)], max(map(len, lines)))
     return replace(piece, schema=schema)

@@ -23,7 +23,7 @@ blocks = plan_blocks(find_files([source]), block_size_for(os.path.getsize(source
 
 collecting, start = 0.0, time.process_time()
 for block in blocks:
-    for batch in BlockReader(block, options, lazy=True):
+    for batch in BlockReader(block, options):
         for step in steps:
             before = time.process_time()
             batch = run_steps([step], batch)

@@ -33,7 +33,7 @@ def read(tmp_path_factory):
             try:
                 for part in split_file(store_for("").stat(str(path)), block_size, options):
                     chunks = []
-                    for chunk in read_part(part, options, lazy=False):
+                    for chunk in read_part(part, options):
                         assert len(chunk.rows) == len(chunk.lines) == len(chunk.originals)
                         result.rows += [r.code if isinstance(r, Problem) else r for r in chunk.rows]
                         result.lines += [before + line for line in chunk.lines]

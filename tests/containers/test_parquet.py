@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from beam_fmt import jsontext
+from beam_fmt import Turn, jsontext
 from beam_fmt.containers import (
     Part,
     ReadOptions,
@@ -21,7 +21,6 @@ from beam_fmt.containers import (
     writing,
 )
 from beam_fmt.containers.parquet_reading import read_parquet
-from beam_fmt.decoding import LazyTurn
 from beam_fmt.storage import store_for
 
 PNG = b"\x89PNG\r\n\x1a\n\0"
@@ -116,7 +115,7 @@ def test_what_no_type_holds_is_json_text(read, rows):
 
 
 def test_features_and_fields():
-    turn = LazyTurn("user", msgspec.Raw(b'"Hi"'))
+    turn = Turn("user", "Hi")
     schema = schema_of([{"m": [turn, turn], "tags": [], "n": jsontext.read_float("1.50")}])
     fields = [{"name": "role", "dtype": "string"}, {"name": "content", "dtype": "string"}]
     assert schema.features() == [
@@ -191,7 +190,7 @@ def test_chunks_follow_the_size_of_rows_and_not_of_the_file(tmp_path, length, mo
     path = str(tmp_path / "repeated.parquet")
     pq.write_table(pa.table({"x": ["x" * length] * 556}), path)
     file = store_for(path).stat(path)
-    chunks = read_part(Part(file, file.size), ReadOptions(), lazy=False)
+    chunks = read_part(Part(file, file.size), ReadOptions())
     assert max(len(chunk.rows) for chunk in chunks) == most
 
 

@@ -237,7 +237,7 @@ def test_the_cells_of_a_csv_file_are_checked_as_the_values_they_spell(beam_fmt, 
     assert [(error["line"], error["message"][-6:]) for error in result.errors] == [(4, "not 12")]
 
 
-def test_undecoded_turns_have_the_shape_of_decoded_ones(beam_fmt, jsonl):
+def test_the_report_counts_the_shape_of_each_chat(beam_fmt, jsonl):
     chats = [
         CHAT,
         CHAT[:1],

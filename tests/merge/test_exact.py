@@ -92,14 +92,14 @@ _TEXTS = st.lists(
 
 @given(_TEXTS, _TEXTS, st.booleans())
 def test_fingerprints_do_not_depend_on_how_a_row_was_decoded(question, answer, normalizes):
-    def fingerprint(row, *, lazy, escaped=False):
-        rows = batch_of([json.dumps(row, ensure_ascii=escaped)], [1], lazy=lazy)
+    def fingerprint(row, *, escaped=False):
+        rows = batch_of([json.dumps(row, ensure_ascii=escaped)], [1])
         return Comparison(normalizes=normalizes).fingerprints(Parse()(rows)).tobytes()
 
     row, with_keys = chat(question, answer), chat(question, answer)
     with_keys["messages"][0]["mood"] = "calm"
-    assert fingerprint(row, lazy=True) == fingerprint(row, lazy=False, escaped=True)
-    assert fingerprint(row, lazy=True) == fingerprint(with_keys, lazy=False)
+    assert fingerprint(row) == fingerprint(row, escaped=True)
+    assert fingerprint(row) == fingerprint(with_keys)
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3))))

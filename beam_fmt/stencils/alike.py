@@ -1,0 +1,53 @@
+"""The rows of one chunk that stencils cover."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beam_fmt.batch import Batch, Origin
+from beam_fmt.selection import Selection
+from beam_fmt.stencils.frames import Frames
+from beam_fmt.stencils.slices import Numbers, sliced
+from beam_fmt.stencils.stencil import fill
+from beam_fmt.stencils.trial import ROW, Treatment
+from beam_fmt.tally import Tally
+
+
+@dataclass
+class Alike:
+    frames: Frames
+    first_line: int
+    lines: Numbers
+    """Which of the chunk's lines they are, from 0."""
+    treatments: list[Treatment]
+    chosen: Numbers
+    """Which treatment is each row's."""
+    positions: Numbers = field(init=False)
+    origin: Origin = field(init=False)
+
+    def place(self, before: int, origin: Origin) -> None:
+        """`before` is the position from which the file's lines are counted."""
+        self.positions, self.origin = before + self.first_line + self.lines, origin
+
+    def written(self, name: str = ROW) -> tuple[NDArray[np.uint8], Numbers]:
+        """Their text, and the cuts between them."""
+        stencils = [treatment.stencils[name] for treatment in self.treatments]
+        return fill(self.frames, self.lines, stencils, self.chosen)
+
+    def keys(self, selection: Selection) -> NDArray[Any]:
+        if selection.key in self.treatments[0].stencils:
+            return selection.hashes(sliced(*self.written(selection.key)).to_pylist())
+        records = [self.treatments[number].record for number in self.chosen.tolist()]
+        origins = [self.origin] * len(records)
+        return selection.keys(Batch(records, self.positions.tolist(), origins, ()))
+
+    def add_to(self, tally: Tally) -> None:
+        """What the steps would have counted for these rows."""
+        for treatment, rows in zip(
+            self.treatments, np.bincount(self.chosen).tolist(), strict=False
+        ):
+            for topic, names in treatment.tally.counts.items() if rows else ():
+                for name, amount in names.items():
+                    tally.count(topic, name, rows * amount)

@@ -1,0 +1,110 @@
+"""Parting one block's lines into those that a stencil covers and the rest."""
+
+from collections.abc import Callable, Sequence
+from io import BytesIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beam_fmt import jsontext
+from beam_fmt.batch import Step
+from beam_fmt.containers.chunk import Sifted
+from beam_fmt.decoding import decode_rows
+from beam_fmt.stencils.alike import Alike
+from beam_fmt.stencils.frames import Frames, Kinds
+from beam_fmt.stencils.trial import Treatment, treatment_of
+
+WORTH_A_TRIAL = 24
+"""A trial costs about as much as sending this many rows through the steps."""
+_BEFORE_A_RETRIAL = 40
+"""Times as many rows. A trial can fail for the values of the row that it was held on."""
+_PATIENCE, _LONGEST_REST = 3, 32
+"""After some chunks with few rows alike, ever more go unexamined before the next look."""
+_WORTH_RESPELLING = 0.1
+"""The share of lines with escapes from which it pays to look for them first."""
+_MOST_HELD = 8 * 2**20
+"""Bytes of frames."""
+
+
+class Sieve:
+    """Remembers the frames that it has met. No row's result depends on what it remembers."""
+
+    def __init__(self, steps: Sequence[Step], longest: int, *, writes: bool) -> None:
+        """`longest` is the limit on a row's size."""
+        self._steps, self._longest, self._writes = steps, longest, writes
+        self._kinds = Kinds()
+        self._known: dict[bytes, Treatment | int] = {}
+        """A number counts a frame's rows towards its next trial."""
+        self._held = self._poor = self._resting = 0
+        self._respells = False
+
+    def sift(self, text: bytes, first_line: int, before: int) -> Sifted | None:
+        """A `Sift`, for lines that are counted from the position `before`."""
+        self._resting -= 1
+        if self._resting >= 0 or not (text.endswith(b"\n") and 8 <= len(text) <= self._longest):
+            return None
+        original: Callable[[int], bytes]
+        frames = None if self._respells else Frames(text, self._kinds)
+        if frames is None or frames.escaped > _WORTH_RESPELLING * len(frames.is_odd):
+            lines = BytesIO(text).readlines()
+            frames, original = Frames(self._respelled(lines), self._kinds), lines.__getitem__
+        else:
+            original = frames.line
+        alike, count = self._covered(frames, first_line, before), len(frames.is_odd)
+        self._poor = 0 if 4 * len(alike.lines) > count else self._poor + 1
+        self._resting = min(self._poor - _PATIENCE, _LONGEST_REST)
+        if not len(alike.lines):
+            return None
+        is_left = np.ones(count, bool)
+        is_left[alike.lines] = False
+        left = is_left.nonzero()[0].tolist()
+        numbers = [first_line + line for line in left]
+        return Sifted(alike, b"".join(map(original, left)), numbers, first_line + count - 1)
+
+    def _respelled(self, lines: list[bytes]) -> bytes:
+        """Lines with escapes such as `\\u00e9`, as we would write them. The others as they are."""
+        lines = lines.copy()
+        escaped = [at for at, line in enumerate(lines) if b"\\u" in line or b"\\/" in line]
+        for at, row in zip(escaped, decode_rows([lines[at] for at in escaped]), strict=True):
+            if type(row) is dict and lines[at].startswith(b"{"):
+                lines[at] = jsontext.encode(row) + b"\n"
+        self._respells = len(escaped) > _WORTH_RESPELLING * len(lines)
+        return b"".join(lines)
+
+    def _covered(self, frames: Frames, first_line: int, before: int) -> Alike:
+        is_open = ~frames.is_odd
+        positions = before + first_line + np.arange(len(is_open))
+        for step in self._steps:
+            is_open[step.singles_out(positions)] = False
+        counts = np.bincount(frames.frame_of[is_open], minlength=len(frames.distinct))
+        treatments: list[Treatment] = []
+        choices = np.full(len(counts), -1)
+        for number, count in enumerate(counts.tolist()):
+            known = self._known.get(frames.distinct[number], 0) if count else None
+            if isinstance(known, int):
+                known = self._learn(frames, number, known + count, is_open)
+            if isinstance(known, Treatment):
+                choices[number] = len(treatments)
+                treatments.append(known)
+                for first, second in known.unequal:
+                    lines = (is_open & (frames.frame_of == number)).nonzero()[0]
+                    is_open[lines] = frames.lengths(lines, first) != frames.lengths(lines, second)
+        chosen = choices[frames.frame_of]
+        lines = (is_open & (chosen >= 0)).nonzero()[0]
+        return Alike(frames, first_line, lines, treatments, chosen[lines])
+
+    def _learn(
+        self, frames: Frames, number: int, met: int, is_open: NDArray[np.bool_]
+    ) -> Treatment | int:
+        frame = frames.distinct[number]
+        self._held += len(frame) * (frame not in self._known)
+        if self._held > _MOST_HELD:
+            self._known, self._held = {}, 0
+        known: Treatment | int = met
+        if met >= WORTH_A_TRIAL:
+            line = int((is_open & (frames.frame_of == number)).argmax())
+            is_open[line] = False  # So that the report can show a row of every frame.
+            treatment = treatment_of(self._steps, frames, line, self._kinds, writes=self._writes)
+            known = treatment or -_BEFORE_A_RETRIAL * WORTH_A_TRIAL
+        self._known[frame] = known
+        return known

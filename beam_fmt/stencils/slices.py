@@ -1,0 +1,38 @@
+"""Moving many stretches of bytes at once, with no Python object for any of them."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Numbers = NDArray[np.intp]
+
+
+def sliced(data: Any, cuts: Numbers, kind: Any = None) -> Any:
+    """An Arrow array of the stretches between rising `cuts`. Nothing is copied."""
+    buffers = [None, pa.py_buffer(cuts), pa.py_buffer(data)]
+    return pa.Array.from_buffers(kind or pa.large_binary(), len(cuts) - 1, buffers)
+
+
+def gathered(data: Any, cuts: Numbers, picks: Numbers) -> tuple[NDArray[np.uint8], Numbers]:
+    """The picked stretches, one after another, and the cuts between them."""
+    indexes = pa.Array.from_buffers(pa.int64(), len(picks), [None, pa.py_buffer(picks)])
+    _, offsets, result = sliced(data, cuts).take(indexes).buffers()
+    new_cuts = np.frombuffer(offsets, np.intp, len(picks) + 1)
+    return np.frombuffer(result, np.uint8, new_cuts[-1]), new_cuts
+
+
+def cuts_of(lengths: Numbers) -> Numbers:
+    cuts = np.zeros(len(lengths) + 1, np.intp)
+    np.cumsum(lengths, out=cuts[1:])
+    return cuts
+
+
+def is_utf8(data: Any) -> bool:
+    """Arrow tells several times as fast as `bytes.decode`."""
+    try:
+        sliced(data, np.array([0, len(data)]), pa.large_string()).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True

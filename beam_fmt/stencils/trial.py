@@ -1,0 +1,79 @@
+"""Running the steps on a frame, to see whether one result holds for all its rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from beam_fmt import jsontext
+from beam_fmt.batch import Batch, Origin, Step
+from beam_fmt.problems import Problem
+from beam_fmt.selection import Selection
+from beam_fmt.stencils.frames import Frames, Kinds
+from beam_fmt.stencils.gap import Trial, ValueNeeded
+from beam_fmt.stencils.stencil import Stencil
+from beam_fmt.tally import Tally
+
+ROW = ""
+"""The name of the row's own stencil. Others are named by the key that is their hash."""
+
+
+@dataclass(eq=False)
+class Treatment:
+    """What the steps do with each row of one frame."""
+
+    stencils: dict[str, Stencil]
+    record: Any
+    """What selections see of it."""
+    example: Any
+    """The result for one of the rows."""
+    tally: Tally
+    unequal: set[tuple[int, int]]
+
+
+@dataclass
+class _Result:
+    row: Any = None
+    record: Any = None
+    tally: Tally = field(default_factory=Tally)
+    texts: dict[str, bytes] = field(default_factory=dict)
+
+
+def treatment_of(
+    steps: Sequence[Step], frames: Frames, line: int, kinds: Kinds, *, writes: bool
+) -> Treatment | None:
+    """For the frame of this line. It must also give what the steps make of the line itself."""
+    trial = Trial()
+    try:
+        real = _run(steps, jsontext.decode(frames.line(line)), Trial(), writes)
+        frame = real and kinds.row_of(frames.distinct[frames.frame_of[line]], trial)
+        general = frame and _run(steps, frame, trial, writes)
+    except (Problem, ValueNeeded, TypeError):
+        return None
+    if not (real and general) or general.tally != real.tally:
+        return None
+    stencils = {name: Stencil(text) for name, text in general.texts.items()}
+    values = frames.values_of(line)
+    if {name: stencil.filled(values) for name, stencil in stencils.items()} != real.texts:
+        return None
+    return Treatment(stencils, general.record, real.row, real.tally, trial.unequal)
+
+
+def _run(steps: Sequence[Step], row: Any, trial: Trial, writes: bool) -> _Result | None:
+    """None if there is anything to report, since each row's report is its own."""
+    result = _Result()
+    batch = Batch([row], [0], [Origin("")], [b""], tally=result.tally)
+    for step in steps:
+        if isinstance(step, Selection):
+            (result.record,) = batch.items
+            continue
+        batch = step.try_out(batch)
+        if len(batch.items) != 1 or batch.tally.samples:
+            return None
+    (result.row,) = batch.items
+    trial.is_writing = True
+    for step in steps:
+        if isinstance(step, Selection) and (text := step.hashed(result.record)):
+            result.texts[step.key] = text
+    if writes:
+        result.texts[ROW] = jsontext.encode_lines(batch.items)
+    return result

@@ -1,0 +1,96 @@
+"""Writing one piece: the rows that leave a pass, and the index of them."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from beam_fmt import jsontext
+from beam_fmt.batch import Batch
+from beam_fmt.containers.schema import LONGEST_LINE
+from beam_fmt.selection import Selection
+from beam_fmt.work.job import Job
+from beam_fmt.work.pieces import Index, Piece, line_lengths, rows_of, save_index
+
+
+class Spill(contextlib.ExitStack):
+    """Its files appear only if it is closed without an error."""
+
+    def __init__(
+        self, job: Job, piece: Piece, selections: Sequence[Selection], *, text: bool, index: bool
+    ) -> None:
+        """`text` and `index` say what is kept of the rows."""
+        super().__init__()
+        self.piece = piece
+        self._job, self._selections = job, selections
+        self._keeps_text, self._keeps_index = text, index
+        self._file: Any = None
+        self._hash = xxhash.xxh3_128()
+        self._indexes: list[Index] = []
+        self._described: set[object] = set()
+
+    def write(self, batch: Batch, alike: Any = None) -> None:
+        """The batch's rows and those that stencils cover, in the order of their positions."""
+        if not (batch.items or alike):
+            return
+        if not self.piece.rows:
+            if self._keeps_text:
+                spill = self.piece.spill(self.piece.number)
+                self._file = self.enter_context(self._job.store.create(spill))
+            self.push(self._finish)
+        data: Any = jsontext.encode_lines(batch.items) if self._keeps_text else b""
+        index: Index = {**batch.keys, "positions": np.asarray(batch.positions, np.int64)}
+        if self._keeps_text and (alike or self._keeps_index or len(data) > LONGEST_LINE):
+            index["lengths"] = line_lengths(data)
+        examples = []
+        if alike:
+            data, index = self._joined(data, index, alike)
+            examples = [each.example for each in alike.treatments if each not in self._described]
+            self._described.update(alike.treatments)
+        self.piece.rows += len(index["positions"])
+        if self._keeps_text:
+            self.piece.schema.observe(batch.items + examples, np.max(index.get("lengths", 0)))
+            self._file.write(data)
+            self._hash.update(data)
+            self.piece.size += len(data)
+        if self._keeps_index:
+            self._indexes.append(index)
+
+    def _joined(self, data: bytes, index: Index, alike: Any) -> tuple[Any, Index]:
+        more = {"positions": alike.positions} | {s.key: alike.keys(s) for s in self._selections}
+        text: Any = b""
+        places = alike.positions.searchsorted(index["positions"])
+        if self._keeps_text:
+            text, cuts = alike.written()
+            more["lengths"] = np.diff(cuts)
+            text = _with_lines(memoryview(text), cuts[places], data) if data else text
+        if not len(places):
+            return text, more
+        return text, {name: np.insert(more[name], places, index[name]) for name in more}
+
+    def _finish(self, error: type[BaseException] | None, *_: Any) -> None:
+        piece = self.piece
+        if error:
+            return
+        piece.checksum = self._hash.hexdigest()
+        if self._keeps_index:
+            names = self._indexes[0].keys() - {"index"}
+            index = {n: np.concatenate([each[n] for each in self._indexes]) for n in sorted(names)}
+            positions = index.pop("positions")
+            lengths = index.pop("lengths", np.ones_like(positions))
+            index["rows"] = rows_of(piece.number, lengths, positions)
+            piece.index = f"{piece.spills}/{piece.number}.npz"
+            save_index(self._job, piece.index, index)
+            self._indexes.clear()
+
+
+def _with_lines(text: memoryview, places: NDArray[Any], lines: bytes) -> bytes:
+    """`text`, with each of `lines` put in at its place."""
+    starts, ends = [0, *places.tolist()], [*places.tolist(), len(text)]
+    parts: list[Any] = [b""] * (2 * len(places) + 1)
+    parts[::2] = [text[start:end] for start, end in zip(starts, ends, strict=True)]
+    parts[1::2] = lines.splitlines(keepends=True)
+    return b"".join(parts)
