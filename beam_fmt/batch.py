@@ -1,6 +1,7 @@
 """Rows travel in batches, and a step is a function from one batch to the next."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beam_fmt.problems import Outcome, Problem
-from beam_fmt.tally import Tally
+from beam_fmt.tally import EXAMPLES, Tally
 
 SHOWN_OF_A_ROW = 2000
 
@@ -127,9 +128,11 @@ class Batch:
         """Leave out the items at these indexes, each to the side output of its problem."""
         if not problems:
             return self
-        for index, problem in problems.items():
+        shown: Counter[str] = Counter()
+        for index, problem in sorted(problems.items()):
             raw = self.originals[index] if problem.outcome == "rejected" else b""
-            if not raw:
+            if not raw and shown[problem.code] < EXAMPLES:
+                shown[problem.code] += 1
                 self._keep_example(problem.code, index)
             self.drops.append(
                 Drop(self.positions[index], problem.outcome, problem.code, str(problem), raw)

@@ -21,6 +21,9 @@ class Context:
     """All the options that were given, from which any group can be picked."""
     has_target: bool = True
     """False for a `validate` without --for."""
+    is_first: bool = True
+    is_last: bool = True
+    """Of a recipe's conversions, the first counts the formats and the last describes the rows."""
 
 
 class Feature(Options):

@@ -95,7 +95,8 @@ def decode(data: bytes | str | msgspec.Raw) -> Any:
             value = _decode_leniently(data)
     except RecursionError:
         raise TooDeep from None
-    check_depth(value)
+    if len(data) > 2 * MAX_DEPTH:
+        check_depth(value)
     return value
 
 

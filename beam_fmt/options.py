@@ -12,6 +12,7 @@ from beam_fmt.problems import UsageError, nearest
 
 T = TypeVar("T")
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
 
 
@@ -83,6 +84,11 @@ def _coerce(name: str, value: Any, kind: Any) -> Any:
             value = [f"{key}={item}" for key, item in value.items()]
         items = value if isinstance(value, list | tuple | set | frozenset) else [value]
         return tuple(_coerce(name, item, typing.get_args(kind)[0]) for item in items)
+    if isinstance(value, str) and _SURROGATE.search(value):
+        raise UsageError(
+            f"{flag(name)} has half of a character, or bytes that are not UTF-8."
+            " Write the character itself, in UTF-8."
+        )
     try:
         return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:

@@ -10,8 +10,6 @@ from beam_fmt.problems import Problem
 T = TypeVar("T")
 
 CHUNK_SIZE = 256 * 1024
-SIFTED_SIZE = 1024 * 1024
-"""Sifting has a fixed cost, and makes no objects that would crowd the cache."""
 BOM = b"\xef\xbb\xbf"
 
 

@@ -1,8 +1,8 @@
 """What every container's reader takes and gives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
@@ -38,18 +38,25 @@ class Chunk:
     consumed: int
     """Bytes of the stored file that this chunk used up."""
     sifted: Any = None
-    """The rows among these lines that a `Sift` took out, undecoded."""
+    """The rows among these lines that a `Sifter` took out."""
 
 
 class Sifted(NamedTuple):
     taken: Any
-    rest: bytes
-    rest_lines: list[int]
-    last_line: int
+    left: list[int]
+    """The other lines, counted from 0."""
+    text_left: bytes
+    lines: int
 
 
-Sift = Callable[[bytes, int], Sifted | None]
-"""Is shown whole lines of JSON and the number of the first, and may take some that are rows."""
+class Sifter(Protocol):
+    """Takes rows out of JSON lines before they are decoded."""
+
+    def wanted(self) -> int:
+        """How many bytes it would next like to be shown: 0 if none. Asked once for each chunk."""
+
+    def sift(self, text: bytes, lines: int | Sequence[int]) -> Sifted | None:
+        """`lines` is the number of the first line, or of each."""
 
 
 class DamagedInput(Exception):

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 import msgspec
 
 from beam_fmt.containers.brackets import STRING, Brackets, match_end
-from beam_fmt.containers.buffer import BOM, SIFTED_SIZE, Buffer, Collector
-from beam_fmt.containers.chunk import Chunk, DamagedInput, Sift
+from beam_fmt.containers.buffer import BOM, Buffer, Collector
+from beam_fmt.containers.chunk import Chunk, DamagedInput, Sifter
 from beam_fmt.containers.cuts import REACH
 from beam_fmt.containers.json_lines import read_json_lines
 from beam_fmt.containers.settings import EXCERPT_SIZE, RowTooLarge
+from beam_fmt.containers.sniffing import members_of_only_object, refuse_shared
 from beam_fmt.decoding import decode_row, decode_rows
 from beam_fmt.jsontext import MAX_DEPTH, InvalidJson
 
@@ -29,17 +30,23 @@ _MAX_TRAILER = 1024 * 1024
 
 
 def read_json_array(
-    buffer: Buffer, limit: int, sift: Sift | None, *, wrapped: bool = False
+    buffer: Buffer, limit: int, sifter: Sifter | None, *, wrapped: bool = False
 ) -> Iterator[Chunk]:
     """`buffer` starts at the `[`. With `wrapped`, the array is a member of an object."""
-    return _Reader(buffer, limit, sift).read(wrapped)
+    return _Reader(buffer, limit, sifter).read(wrapped)
+
+
+def _one_to_a_line(items: list[msgspec.Raw]) -> bytes:
+    """In valid JSON a line break is only white space, and no byte is zero."""
+    joined = b"\0".join([*items, b""])
+    return joined.replace(b"\n", b" ").replace(b"\r", b" ").replace(b"\0", b"\n")
 
 
 class _Reader:
     """Guesses where an item ends and has the parser prove it; failing that, counts brackets."""
 
-    def __init__(self, buffer: Buffer, limit: int, sift: Sift | None) -> None:
-        self._buffer, self._limit, self._sift = buffer, limit, sift
+    def __init__(self, buffer: Buffer, limit: int, sifter: Sifter | None) -> None:
+        self._buffer, self._limit, self._sifter = buffer, limit, sifter
         self._count = 0
         self._found = Collector()
         self._joint = b""
@@ -74,11 +81,12 @@ class _Reader:
                 raise self._cut_short()
             if singly <= 0:
                 buffer.top_up()
-                buffer.fill(min(SIFTED_SIZE, self._limit) if self._sift else 0)
+                wanted = self._sifter.wanted() if self._sifter else 0
+                buffer.fill(min(wanted, self._limit))
                 if texts := self._take_many():
                     if self._found.rows:
                         yield self._found.flush(self._count)
-                    yield self._decoded(texts)
+                    yield self._decoded(texts, self._sifter if wanted else None)
                     continue
                 singly = len(buffer.data) // 2
             singly -= self._take_one()
@@ -101,16 +109,12 @@ class _Reader:
         self._buffer.drop(end)
         return texts
 
-    def _decoded(self, items: list[msgspec.Raw]) -> Chunk:
+    def _decoded(self, items: list[msgspec.Raw], sifter: Sifter | None) -> Chunk:
         first = self._count + 1
         self._count += len(items)
-        sifted = None
-        if self._sift:
-            # In valid JSON a line break is only white space.
-            joined = b"\0".join([*items, b""]).replace(b"\n", b" ").replace(b"\0", b"\n")
-            sifted = self._sift(joined, first)
-        lines = sifted.rest_lines if sifted else range(first, self._count + 1)
-        texts = [bytes(items[line - first]) for line in lines]
+        sifted = sifter.sift(_one_to_a_line(items), first) if sifter else None
+        left = sifted.left if sifted else range(len(items))
+        texts, lines = [bytes(items[at]) for at in left], [first + at for at in left]
         return Chunk("", decode_rows(texts), lines, self._count, texts, 0, sifted and sifted.taken)
 
     def _take_one(self) -> int:
@@ -217,6 +221,7 @@ class _Reader:
             )
         if not brackets.closed:
             raise self._cut_short()
+        refuse_shared(members_of_only_object(trailer[:end]))
         self._buffer.drop(end - 1)
 
     def _cut_short(self) -> DamagedInput:

@@ -9,8 +9,8 @@ from operator import itemgetter
 
 from beam_fmt import jsontext
 from beam_fmt.containers.brackets import Brackets, match_end
-from beam_fmt.containers.buffer import BOM, SIFTED_SIZE, Buffer, Collector, Derived, chunk_of
-from beam_fmt.containers.chunk import Chunk, Sift, Sifted
+from beam_fmt.containers.buffer import BOM, Buffer, Collector, Derived, chunk_of
+from beam_fmt.containers.chunk import Chunk, Sifted, Sifter
 from beam_fmt.containers.cuts import REACH, continues, last_cut
 from beam_fmt.containers.settings import EXCERPT_SIZE, RowTooLarge
 from beam_fmt.decoding import NotAnObject, decode_row, decode_rows
@@ -29,15 +29,15 @@ _BRACE = re.compile(rb"\{")
 LIST_OF_TURNS = re.compile(rb'\[\s*\{\s*"(?:role|from|content|value)"')
 
 
-def read_json_lines(buffer: Buffer, limit: int, sift: Sift | None = None) -> Iterator[Chunk]:
-    return _Reader(limit, sift).read(buffer)
+def read_json_lines(buffer: Buffer, limit: int, sifter: Sifter | None = None) -> Iterator[Chunk]:
+    return _Reader(limit, sifter).read(buffer)
 
 
 class _Reader:
     """Decodes the text between two cuts as one row, and looks closer only where that fails."""
 
-    def __init__(self, limit: int, sift: Sift | None) -> None:
-        self._limit, self._sift = limit, sift
+    def __init__(self, limit: int, sifter: Sifter | None) -> None:
+        self._limit, self._sifter = limit, sifter
         self._line = 1
         self._in_line = False
         self._found = Collector()
@@ -45,22 +45,22 @@ class _Reader:
     def read(self, buffer: Buffer) -> Iterator[Chunk]:
         while not buffer.ended or buffer.data:
             buffer.grow(self._limit)
-            buffer.fill(min(SIFTED_SIZE, self._limit) if self._sift else 0)
+            wanted = self._sifter.wanted() if self._sifter else 0
+            buffer.fill(min(wanted, self._limit))
             cut = last_cut(buffer.data)
             if buffer.ended and not buffer.damage and len(buffer.data) <= self._limit:
                 cut = len(buffer.data)
             if cut:
-                yield from self._decode(buffer.take(cut))
+                yield from self._decode(buffer.take(cut), self._sifter if wanted else None)
             elif buffer.ended or len(buffer.data) > min(_PATIENCE, self._limit):
                 yield from self._pick_values(buffer)
         yield self._found.flush(self._line - 1 + self._in_line)
         buffer.raise_damage()
 
-    def _decode(self, whole: bytes) -> Iterator[Chunk]:
+    def _decode(self, whole: bytes, sifter: Sifter | None) -> Iterator[Chunk]:
         if self._found.rows:
             yield self._found.flush(self._line - 1)
-        if self._sift and (sifted := self._sift(whole, self._line)):
-            self._line, self._in_line = sifted.last_line + 1, False
+        if sifter and (sifted := sifter.sift(whole, self._line)):
             yield self._with_rest(sifted)
             return
         texts = BytesIO(whole).readlines()
@@ -79,10 +79,12 @@ class _Reader:
 
     def _with_rest(self, sifted: Sifted) -> Chunk:
         """What was taken lay between cuts, so the rest reads as it would have in its place."""
-        for chunk in read_json_lines(Buffer.holding(sifted.rest), self._limit):
-            lines = [sifted.rest_lines[line - 1] for line in chunk.lines]
+        left = read_json_lines(Buffer.holding(sifted.text_left), self._limit)
+        for chunk in left if sifted.left else ():
+            lines = [self._line + sifted.left[line - 1] for line in chunk.lines]
             self._found.extend(chunk.rows, lines, chunk.originals)
-        return replace(self._found.flush(sifted.last_line), sifted=sifted.taken)
+        self._line, self._in_line = self._line + sifted.lines, False
+        return replace(self._found.flush(self._line - 1), sifted=sifted.taken)
 
     def _look_closer(
         self, rows: list[Row | Problem], lines: Sequence[int], texts: list[bytes]

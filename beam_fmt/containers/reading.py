@@ -4,13 +4,15 @@ import codecs
 import contextlib
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import IO, Any, BinaryIO, cast
 
+from beam_fmt import jsontext
 from beam_fmt.containers import buffer as buffers
 from beam_fmt.containers.archives import Member, tar_members, zip_members
-from beam_fmt.containers.buffer import BOM, Buffer
-from beam_fmt.containers.chunk import Chunk, DamagedInput, Part, Sift
+from beam_fmt.containers.buffer import BOM, Buffer, Derived
+from beam_fmt.containers.chunk import Chunk, DamagedInput, Part, Sifter
 from beam_fmt.containers.compression import compression_of, decompress
 from beam_fmt.containers.cuts import first_cut
 from beam_fmt.containers.delimited import read_delimited
@@ -56,10 +58,10 @@ def sample_parts(file: FileInfo, options: ReadOptions, count: int) -> list[Part]
     return [Part(file, n, p.start, p.start + n) for p, n in zip(picked, sizes, strict=True)]
 
 
-def read_part(part: Part, options: ReadOptions, sift: Sift | None = None) -> Iterator[Chunk]:
+def read_part(part: Part, options: ReadOptions, sifter: Sifter | None = None) -> Iterator[Chunk]:
     """The part's rows. Raises `DamagedInput` after the last whole row before any damage."""
     with _open(part.file) as stream:
-        reader = _PartReader(part, stream, options, sift)
+        reader = _PartReader(part, stream, options, sifter)
         name, last_line, reported = part.file.path, 0, 0
         for chunk in reader.chunks():
             chunk.file = name = part.file.path + chunk.file
@@ -83,9 +85,9 @@ class _PartReader:
     """Peels off compression, archives and encodings until it comes to rows."""
 
     def __init__(
-        self, part: Part, stream: BinaryIO, options: ReadOptions, sift: Sift | None
+        self, part: Part, stream: BinaryIO, options: ReadOptions, sifter: Sifter | None
     ) -> None:
-        self._part, self._stream, self._options, self._sift = part, stream, options, sift
+        self._part, self._stream, self._options, self._sifter = part, stream, options, sifter
         self._limit = options.row_limit
         self._origin = 0
         self._share: float | None = None
@@ -104,7 +106,7 @@ class _PartReader:
         start = self._origin = first_cut(stream, part.start, part.end)
         end = first_cut(stream, part.end, part.file.size) if start < part.end else start
         stream.seek(start)
-        return read_json_lines(Buffer(self._blocks(end - start)), self._limit, self._sift)
+        return read_json_lines(Buffer(self._blocks(end - start)), self._limit, self._sifter)
 
     def _blocks(self, left: int) -> Iterator[bytes]:
         size = buffers.CHUNK_SIZE
@@ -164,7 +166,20 @@ class _PartReader:
         for chunk, share in read_parquet(file, start, end, self._limit):
             if file is self._stream:
                 self._share = share
-            yield chunk
+            yield self._sifted(chunk)
+
+    def _sifted(self, chunk: Chunk) -> Chunk:
+        """A table's rows. Writing them as JSON costs less than the steps that it may spare them."""
+        if not (self._sifter and set(map(type, chunk.rows)) == {dict} and self._sifter.wanted()):
+            return chunk
+        if not (sifted := self._sifter.sift(jsontext.encode_lines(chunk.rows), chunk.lines)):
+            return chunk
+        rows, lines = (
+            [chunk.rows[at] for at in sifted.left],
+            [chunk.lines[at] for at in sifted.left],
+        )
+        originals = Derived(chunk.originals.__getitem__, sifted.left)
+        return replace(chunk, rows=rows, lines=lines, originals=originals, sifted=sifted.taken)
 
     def _text(self, source: Buffer) -> Iterator[Chunk]:
         if encoding := encoding_of(source.peek(4), self._options.code_page):
@@ -174,14 +189,16 @@ class _PartReader:
             layout, start = layout_of(head)
             if layout == "table":
                 source.drop(len(BOM) if head.startswith(BOM) else 0)
-                return read_delimited(source, head.removeprefix(BOM), self._limit)
+                return map(
+                    self._sifted, read_delimited(source, head.removeprefix(BOM), self._limit)
+                )
         except DamagedInput:
             source.raise_damage()
             raise
         if layout == "lines":
-            return read_json_lines(source, self._limit, self._sift)
+            return read_json_lines(source, self._limit, self._sifter)
         source.drop(start)
-        return read_json_array(source, self._limit, self._sift, wrapped=layout == "wrapped")
+        return read_json_array(source, self._limit, self._sifter, wrapped=layout == "wrapped")
 
 
 def _to_utf8(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:

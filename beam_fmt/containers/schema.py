@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import reduce
@@ -18,6 +19,7 @@ _MAX_COLUMNS = 2000
 _MAX_FIELDS = 200
 _MAX_LEVEL = 16
 _FREE_FORM = frozenset({"arguments", "parameters"})
+_FRACTION = re.compile(rb"[:,\[]-?\d+(?:\.\d*[1-9]|[eE]-)")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d(?::\d\d){0,2}(?:Z|[+-]\d\d(?::?\d\d)?)?)?")
 DATE_LENGTHS = range(10, 26)
 
@@ -50,7 +52,7 @@ class Schema(msgspec.Struct, omit_defaults=True):
     sometimes_absent: bool = False
     marks: list[str] = []
     """Sorted. What loaders of JSON stumble over: `dates` (in a batch with no other text; else
-    `text`), `long-fractions` (more than ten places) and, at the top, `long-lines`."""
+    `text`), `fractions`, `long-fractions` (more than ten places) and, at the top, `long-lines`."""
 
     def observe(self, rows: list[Row], longest_line: int = 0) -> None:
         """Widen the schema to hold `rows`."""
@@ -197,6 +199,8 @@ def _describe(values: list[Any], level: int, *, free: bool = False) -> Schema:
     if "string" in kinds:
         texts = (value for value in values if type(value) is str)
         marks.add("dates" if all(map(marks_of, texts)) else "text")
+    if "free" in kinds and _FRACTION.search(jsontext.encode(values)):
+        marks.add("fractions")
     schema.marks = sorted(marks - {"huge"})
     schema.kinds = sorted(kinds.union(schema.kinds))
     return schema
@@ -208,7 +212,8 @@ def marks_of(value: str | float) -> tuple[str, ...]:
         return ("dates",) if len(value) in DATE_LENGTHS and _DATE.fullmatch(value) else ()
     if isinstance(value, int):
         return () if -(2**63) <= value < 2**63 else ("huge",)
-    marks = ("long-fractions",) if value != round(value, 10) else ()
+    marks: tuple[str, ...] = () if value.is_integer() else ("fractions",)
+    marks += ("long-fractions",) if value != round(value, 10) else ()
     return (*marks, "huge") if type(value) is SpelledFloat and _exceeds_double(value) else marks
 
 
@@ -260,7 +265,8 @@ def _columns(objects: list[Row], most: int) -> dict[str, list[Any]] | None:
             return {name: list(map(itemgetter(name), objects)) for name in first}
         except KeyError:
             pass
-    names = dict.fromkeys(chain.from_iterable(objects))
-    if len(names) > most:
-        return None
-    return {name: [item[name] for item in objects if name in item] for name in names}
+    columns = defaultdict(list)
+    for item in objects:
+        for name, value in item.items():
+            columns[name].append(value)
+    return columns if len(columns) <= most else None

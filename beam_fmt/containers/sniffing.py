@@ -123,7 +123,7 @@ def _wrapped_array(text: bytes) -> int:
     """Where the rows start, if the whole file is one object such as `{"data": [...]}`."""
     if b"}\n{" in text or not (_FRAME.match(text) or _WRAPPER_KEY.search(text)):
         return 0
-    members = _members_of_only_object(text)
+    members = members_of_only_object(text)
     by_column = members and all(text.startswith(b"{", start) for start in members.values())
     if _FRAME.match(text) and (by_column or b'"columns"' in members):
         raise DamagedInput(
@@ -149,7 +149,7 @@ def refuse_shared(keys: Iterable[bytes]) -> None:
         )
 
 
-def _members_of_only_object(text: bytes) -> dict[bytes, int]:
+def members_of_only_object(text: bytes) -> dict[bytes, int]:
     """Where each key's value starts. Nothing if another value follows the object."""
     members: dict[bytes, int] = {}
     depth = 0

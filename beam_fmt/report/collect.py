@@ -28,7 +28,7 @@ class ReportOptions(Feature):
     """The report."""
 
     def steps(self, context: Context) -> list[Step]:
-        return [Collect()]
+        return [Collect()] if context.is_last else []
 
 
 class Collect(Step):

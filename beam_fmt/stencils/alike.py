@@ -18,9 +18,10 @@ from beam_fmt.tally import Tally
 @dataclass
 class Alike:
     frames: Frames
-    first_line: int
     lines: Numbers
     """Which of the chunk's lines they are, from 0."""
+    numbers: Numbers
+    """Their lines in the part of the file."""
     treatments: list[Treatment]
     chosen: Numbers
     """Which treatment is each row's."""
@@ -29,7 +30,7 @@ class Alike:
 
     def place(self, before: int, origin: Origin) -> None:
         """`before` is the position from which the file's lines are counted."""
-        self.positions, self.origin = before + self.first_line + self.lines, origin
+        self.positions, self.origin = before + self.numbers, origin
 
     def written(self, name: str = ROW) -> tuple[NDArray[np.uint8], Numbers]:
         """Their text, and the cuts between them."""

@@ -12,13 +12,16 @@ from beam_fmt.containers.chunk import Sifted
 from beam_fmt.decoding import decode_rows
 from beam_fmt.stencils.alike import Alike
 from beam_fmt.stencils.frames import Frames, Kinds
+from beam_fmt.stencils.slices import Numbers
 from beam_fmt.stencils.trial import Treatment, treatment_of
 
+SIFTED_SIZE = 1024 * 1024
+"""Sifting has a fixed cost, and makes no objects that would crowd the cache."""
 WORTH_A_TRIAL = 24
 """A trial costs about as much as sending this many rows through the steps."""
 _BEFORE_A_RETRIAL = 40
 """Times as many rows. A trial can fail for the values of the row that it was held on."""
-_PATIENCE, _LONGEST_REST = 3, 32
+_PATIENCE, _LONGEST_REST = 6, 64
 """After some chunks with few rows alike, ever more go unexamined before the next look."""
 _WORTH_RESPELLING = 0.1
 """The share of lines with escapes from which it pays to look for them first."""
@@ -27,7 +30,7 @@ _MOST_HELD = 8 * 2**20
 
 
 class Sieve:
-    """Remembers the frames that it has met. No row's result depends on what it remembers."""
+    """A `Sifter`. It remembers the frames that it has met, on which no row's result depends."""
 
     def __init__(self, steps: Sequence[Step], longest: int, *, writes: bool) -> None:
         """`longest` is the limit on a row's size."""
@@ -35,22 +38,24 @@ class Sieve:
         self._kinds = Kinds()
         self._known: dict[bytes, Treatment | int] = {}
         """A number counts a frame's rows towards its next trial."""
-        self._held = self._poor = self._resting = 0
+        self._held = self._poor = self._resting = self._start = self._end = 0
         self._respells = False
 
-    def sift(self, text: bytes, first_line: int, before: int) -> Sifted | None:
-        """A `Sift`, for lines that are counted from the position `before`."""
+    def follow(self, start: int, end: int) -> None:
+        """The positions before the present file's first line, and of the last line read."""
+        self._start, self._end = start, end
+
+    def wanted(self) -> int:
         self._resting -= 1
-        if self._resting >= 0 or not (text.endswith(b"\n") and 8 <= len(text) <= self._longest):
+        return 0 if self._resting >= 0 else 1 if self._poor else SIFTED_SIZE
+
+    def sift(self, text: bytes, lines: int | Sequence[int]) -> Sifted | None:
+        if not (text.endswith(b"\n") and 8 <= len(text) <= self._longest):
             return None
-        original: Callable[[int], bytes]
-        frames = None if self._respells else Frames(text, self._kinds)
-        if frames is None or frames.escaped > _WORTH_RESPELLING * len(frames.is_odd):
-            lines = BytesIO(text).readlines()
-            frames, original = Frames(self._respelled(lines), self._kinds), lines.__getitem__
-        else:
-            original = frames.line
-        alike, count = self._covered(frames, first_line, before), len(frames.is_odd)
+        frames, original = self._frames(text)
+        count = len(frames.is_odd)
+        numbers = np.arange(lines, lines + count) if isinstance(lines, int) else np.array(lines)
+        alike = self._covered(frames, numbers)
         self._poor = 0 if 4 * len(alike.lines) > count else self._poor + 1
         self._resting = min(self._poor - _PATIENCE, _LONGEST_REST)
         if not len(alike.lines):
@@ -58,8 +63,16 @@ class Sieve:
         is_left = np.ones(count, bool)
         is_left[alike.lines] = False
         left = is_left.nonzero()[0].tolist()
-        numbers = [first_line + line for line in left]
-        return Sifted(alike, b"".join(map(original, left)), numbers, first_line + count - 1)
+        return Sifted(alike, left, b"".join(map(original, left)), count)
+
+    def _frames(self, text: bytes) -> tuple[Frames, Callable[[int], bytes]]:
+        """Also gives each line as it was spelled."""
+        if not self._respells:
+            frames = Frames(text, self._kinds)
+            if frames.escaped <= _WORTH_RESPELLING * len(frames.is_odd):
+                return frames, frames.line
+        lines = BytesIO(text).readlines()
+        return Frames(self._respelled(lines), self._kinds), lines.__getitem__
 
     def _respelled(self, lines: list[bytes]) -> bytes:
         """Lines with escapes such as `\\u00e9`, as we would write them. The others as they are."""
@@ -71,9 +84,10 @@ class Sieve:
         self._respells = len(escaped) > _WORTH_RESPELLING * len(lines)
         return b"".join(lines)
 
-    def _covered(self, frames: Frames, first_line: int, before: int) -> Alike:
+    def _covered(self, frames: Frames, numbers: Numbers) -> Alike:
         is_open = ~frames.is_odd
-        positions = before + first_line + np.arange(len(is_open))
+        # An archive's member is known to have begun only by its first line.
+        positions = numbers + (self._end if numbers[0] <= 2 else self._start)
         for step in self._steps:
             is_open[step.singles_out(positions)] = False
         counts = np.bincount(frames.frame_of[is_open], minlength=len(frames.distinct))
@@ -91,7 +105,7 @@ class Sieve:
                     is_open[lines] = frames.lengths(lines, first) != frames.lengths(lines, second)
         chosen = choices[frames.frame_of]
         lines = (is_open & (chosen >= 0)).nonzero()[0]
-        return Alike(frames, first_line, lines, treatments, chosen[lines])
+        return Alike(frames, lines, numbers[lines], treatments, chosen[lines])
 
     def _learn(
         self, frames: Frames, number: int, met: int, is_open: NDArray[np.bool_]

@@ -44,7 +44,7 @@ class ParseOptions(Feature):
     )
 
     def steps(self, context: Context) -> list[Step]:
-        return [Parse(self)]
+        return [Parse(self, counts=context.is_first)]
 
 
 class Parse(Step):
@@ -52,8 +52,9 @@ class Parse(Step):
 
     treats_alike = True
 
-    def __init__(self, options: ParseOptions | None = None) -> None:
+    def __init__(self, options: ParseOptions | None = None, *, counts: bool = True) -> None:
         self.options = options = options or ParseOptions()
+        self.counts = counts
         self.forced = options.from_ and find_format(options.from_).name
         self.renames = parse_pairs("map", options.map)
         self.roles, self.speakers = dict(ROLES), dict(SPEAKERS)
@@ -74,7 +75,8 @@ class Parse(Step):
         if self.renames or options.ground_truth:
             read = partial(self._read_renamed, Renamer(self.renames), read)
         parsed = batch.map(read)
-        parsed.tally.count_each("formats", map(attrgetter("source"), parsed.items))
+        if self.counts:
+            parsed.tally.count_each("formats", map(attrgetter("source"), parsed.items))
         return parsed
 
     def _read_renamed(self, rename: Renamer, read: Callable[[Row], Record], row: Row) -> Record:

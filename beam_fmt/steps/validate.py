@@ -55,7 +55,10 @@ class TargetOptions(Feature):
 
     def steps(self, context: Context) -> list[Step]:
         name = context.target.name
-        return [Validate(name, self), *([OneLayout(name)] if context.target.layout else ())]
+        return [
+            Validate(name, self, counts=context.is_last),
+            *([OneLayout(name)] if context.target.layout else ()),
+        ]
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,13 +77,18 @@ class Validate(Step):
     treats_alike = True
 
     def __init__(
-        self, target: str = "messages", options: TargetOptions | None = None, *, warn: bool = True
+        self,
+        target: str = "messages",
+        options: TargetOptions | None = None,
+        *,
+        warn: bool = True,
+        counts: bool = True,
     ) -> None:
         options = options or TargetOptions()
         self.target = find_target(target).name
         self.spelling = _spelling(options.reasoning, find_target(target))
         self.losses = options.losses
-        self.warn = warn
+        self.warn, self.counts = warn, counts and warn
 
     def __call__(self, batch: Batch) -> Batch:
         plans = _PLANS.get((self.target, self.spelling, self.warn, *self.losses)) or self._plans()
@@ -88,7 +96,7 @@ class Validate(Step):
         if any(plans[outline] for outline in outlines):
             batch = batch.map(self._checker(batch, plans))
             outlines = Counter(map(attrgetter("outline"), batch.items))
-        for outline, rows in outlines.items() if self.warn else ():
+        for outline, rows in outlines.items() if self.counts else ():
             batch.tally.count("tasks", outline.task, rows)
             batch.tally.count("turns", str(len(outline.orders[0])), rows)
             for trait in outline.traits:

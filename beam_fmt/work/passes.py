@@ -139,9 +139,9 @@ def finished_pieces(job: Job, number: int, block: int) -> list[Piece]:
     except msgspec.DecodeError:
         return []
     # After a power cut, a marker can outlive the bytes that it stands for.
-    for piece in pieces:
-        info = job.store.stat(piece.spill(piece.number))
-        if piece.size != (info.size if info else 0):
+    for path, size in (file for piece in pieces for file in piece.files().items()):
+        info = job.store.stat(path)
+        if size != (info.size if info else 0):
             return []
     return pieces
 

@@ -60,6 +60,7 @@ class Piece(msgspec.Struct):
     rows: int = 0
     size: int = 0
     index: str | None = None
+    index_size: int = 0
     checksum: str | None = None
     """Set if its rows are exactly the spill of its number."""
     schema: Schema = msgspec.field(default_factory=Schema)
@@ -73,11 +74,21 @@ class Piece(msgspec.Struct):
     def spill(self, number: int) -> str:
         return f"{self.spills}/{number}.jsonl"
 
+    def files(self) -> dict[str, int]:
+        """What the pass that made it wrote, and the size of each."""
+        sizes = {self.spill(self.number): self.size}
+        if self.index:
+            sizes[self.index] = self.index_size
+        for file in self.ledger.drop_files:
+            sizes |= {file.path: file.size, f"{file.path}.positions": 8 * file.rows}
+        return sizes
 
-def save_index(job: Job, path: str, index: Index) -> None:
+
+def save_index(job: Job, path: str, index: Index) -> int:
     packed = io.BytesIO()
     np.savez(packed, allow_pickle=False, **index)
     job.store.write(path, packed.getvalue())
+    return packed.getbuffer().nbytes
 
 
 def load_index(job: Job, piece: Piece, *names: str, without: Set[str] = frozenset()) -> Index:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from beam_fmt.batch import Batch, Origin
 from beam_fmt.containers import ReadOptions, read_part
-from beam_fmt.containers.chunk import Chunk, DamagedInput, Sifted
+from beam_fmt.containers.chunk import Chunk, DamagedInput
 from beam_fmt.decoding import decode_row
 from beam_fmt.problems import Problem
 from beam_fmt.work import pool
@@ -21,36 +21,33 @@ _ERROR_KEYS = {"file", "line", "code", "message", "raw"}
 class BlockReader:
     def __init__(self, block: Block, options: ReadOptions, sieve: "Sieve | None" = None) -> None:
         self._block, self._options, self._sieve = block, options, sieve
-        self._end = block.number << LINE_BITS
         self.spans: list[Span] = []
         self.damaged: list[tuple[str, str]] = []
         """Each file that could not be read to its end, and why."""
 
     def __iter__(self) -> Iterator[Batch]:
         """Rows that could not be decoded are already among each batch's drops."""
+        end = self._block.number << LINE_BITS
+        follow = self._sieve.follow if self._sieve else lambda *_: None
         for number, part in self._block.parts:
-            span = Span(part.file.path, number, self._end, part.start > 0)
+            span = Span(part.file.path, number, end, part.start > 0)
             self.spans.append(span)
+            follow(end, end)
             try:
-                for chunk in read_part(part, self._options, self._sift if self._sieve else None):
+                for chunk in read_part(part, self._options, self._sieve):
                     if chunk.file != span.file:
                         if not span.lines:
                             self.spans.pop()
-                        span = Span(chunk.file, number, self._end, False)
+                        span = Span(chunk.file, number, end, False)
                         self.spans.append(span)
                     span.lines = max(span.lines, chunk.last_line, *chunk.lines[-1:])
                     span.rows += len(chunk.rows) + len(chunk.sifted.lines if chunk.sifted else ())
-                    self._end = span.start + span.lines
+                    end = span.start + span.lines
+                    follow(span.start, end)
                     yield as_batch(chunk, span)
                     pool.advance("Reading", chunk.consumed)
             except DamagedInput as damage:
                 self.damaged.append((part.file.path, str(damage)))
-
-    def _sift(self, text: bytes, first_line: int) -> Sifted | None:
-        assert self._sieve
-        # An archive's member gets its span only once its first lines are read.
-        before = self._end if first_line == 1 else self.spans[-1].start
-        return self._sieve.sift(text, first_line, before)
 
 
 def as_batch(chunk: Chunk, span: Span) -> Batch:

@@ -83,7 +83,7 @@ class Spill(contextlib.ExitStack):
             lengths = index.pop("lengths", np.ones_like(positions))
             index["rows"] = rows_of(piece.number, lengths, positions)
             piece.index = f"{piece.spills}/{piece.number}.npz"
-            save_index(self._job, piece.index, index)
+            piece.index_size = save_index(self._job, piece.index, index)
             self._indexes.clear()
 
 

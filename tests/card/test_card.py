@@ -175,3 +175,13 @@ def test_the_summary_names_fractions_inside_a_json_feature(convert, container):
 
     assert warned(0.3, "a") == [["note.id"]]
     assert warned(3, "a") == warned(0.3, 1) == []
+
+
+def test_the_summary_names_fractions_in_the_arguments_of_calls(convert):
+    def warned(amount):
+        call = {"function": {"name": "pay", "arguments": {"amount": amount}}}
+        turns = [CHAT["messages"][0], {"role": "assistant", "content": "", "tool_calls": [call]}]
+        notes = convert([{"messages": turns}], "trl").report["notes"]
+        return any("last digits" in note and "arguments" in note for note in notes)
+
+    assert (warned(0.3), warned(3)) == (True, False)

@@ -107,3 +107,9 @@ def test_encodings(read):
     assert read(text.encode("cp1252")).rows == ["invalid-encoding", rows[1]]
     assert read(text.encode(), encoding="ascii").rows == ["invalid-encoding", rows[1]]
     assert "--encoding utf-16-le" in read(text.encode("utf-16-le")).damage
+
+
+def test_a_system_prompt_after_a_large_wrapped_array_is_not_lost(read):
+    rows = ", ".join(['{"instruction": "q", "output": "a"}'] * 9000)
+    assert '"system" stands beside' in read(f'{{"data": [{rows}], "system": "Be brief"}}').damage
+    assert not read(f'{{"data": [{rows}], "about": {{"system": "linux"}}}}').damage

@@ -259,3 +259,8 @@ def test_the_library_and_the_quick_commands_never_import_beam():
         "assert 'apache_beam' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, cwd=ROOT)
+
+
+def test_an_option_that_is_not_utf8_is_refused(convert):
+    result = convert([{"query": "q", "response": "a"}], "messages", "--system", "caf\udce9")
+    assert (result.status, "--system has half of a character" in result.stderr) == (2, True)

@@ -1,14 +1,17 @@
 """A row gives the same result whether a stencil covers it or it goes through the steps itself."""
 
+import io
 import json
 import random
 import re
+import zipfile
 from pathlib import Path
 
+import pyarrow.csv
+import pyarrow.parquet
 import pytest
 
 from beam_fmt import FORMATS
-from beam_fmt.containers import json_array, json_lines
 from beam_fmt.report import collect
 from beam_fmt.stencils import alike, sieve
 from tests.core.rows import chat, pair, sharegpt, turn
@@ -101,8 +104,7 @@ def compare(beam_fmt, monkeypatch):
     monkeypatch.setattr(sieve, "_PATIENCE", 10**9)
     monkeypatch.setattr(sieve, "_BEFORE_A_RETRIAL", 1)
     monkeypatch.setattr("beam_fmt.containers.reading.HEAD_SIZE", 2048)
-    for container in (json_lines, json_array):
-        monkeypatch.setattr(container, "SIFTED_SIZE", 0)
+    monkeypatch.setattr(sieve, "SIFTED_SIZE", 1)
     monkeypatch.setattr("beam_fmt.containers.buffer.CHUNK_SIZE", 8 * 1024)
 
     def outcome(worth_a_trial, command, options):
@@ -180,6 +182,21 @@ def test_arrays(compare, indent):
     rows = [varied(row, draw, 0.05) for row in PLAIN_ROWS * 40]
     text = json.dumps(rows, indent=indent, ensure_ascii=False)
     assert compare(text.encode(), "--to", "messages") > 0.2
+
+
+@pytest.mark.parametrize("container", ["csv", "parquet", "zip"])
+def test_other_containers(compare, container):
+    draw, file = random.Random(container), io.BytesIO()
+    model = {"instruction": "x", "input": "x", "output": "x", "id": "x"}
+    rows = [varied(model, draw, 0.05) for _ in range(500)]
+    if container == "zip":
+        with zipfile.ZipFile(file, "w") as archive:
+            for name in range(5):
+                archive.writestr(f"{name}.jsonl", corpus([model], name, copies=100))
+    else:
+        write = pyarrow.csv.write_csv if container == "csv" else pyarrow.parquet.write_table
+        write(pyarrow.Table.from_pylist(rows), file)
+    assert compare(file.getvalue(), "--to", "sharegpt") > 0.4
 
 
 @pytest.mark.parametrize("number", [0, 1, 2, 3, 4, 5, 6, 7, 8, 11])

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import itertools
 import os
 import shutil
@@ -197,3 +198,18 @@ def test_an_input_that_changes_during_the_run(place):
     with pytest.raises(InputChanged, match="jsonl changed"):
         convert(source, f"{place}/out", progress=progress)
     assert (visible(f"{place}/out"), litter(place)) == ({}, [])
+
+
+@pytest.mark.parametrize("name", ["*.rejected", "*.rejected.positions", "*.npz"])
+def test_a_block_whose_other_files_a_power_cut_emptied_is_done_again(name):
+    Path("in.jsonl").write_text('{"query": "q", "response": "a"}\nbroken\n' * 4)
+    run = functools.partial(pipelines.convert, "in.jsonl", "messages", "cut", dedupe="exact")
+    with (
+        failing(lambda _, call, path: call == "create" and "/files/" in path),
+        pytest.raises(OSError),
+    ):
+        run()
+    emptied = list(Path("cut").glob(f".beam-fmt/*/pass-00/{name}"))
+    assert [file.write_bytes(b"") for file in emptied] == [0]
+    assert run()["counts"]["rejected"] == 4
+    assert len(next(Path("cut/errors").iterdir()).read_text().splitlines()) == 4

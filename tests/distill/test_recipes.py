@@ -116,3 +116,12 @@ def test_a_wrong_recipe_is_refused_before_any_work(beam_fmt, jsonl, tmp_path, te
     result = beam_fmt("run", "r.yaml")
     assert (result.status, (tmp_path / "out").exists()) == (2, False)
     assert message in result.stderr
+
+
+def test_two_conversions_count_each_row_once(beam_fmt, jsonl, tmp_path):
+    jsonl([{"instruction": "Q", "output": "A"}] * 3)
+    steps = "steps: [convert: {to: sharegpt}, convert: {to: messages}]"
+    (tmp_path / "r.yaml").write_text(START + steps)
+    report = beam_fmt("run", "r.yaml", "-o", "out").report
+    assert (report["by_format"], report["statistics"]["tasks"]) == ({"alpaca": 3}, {"sft": 3})
+    assert sum(each["rows"] for each in report["characters"]["histogram"]) == 3
