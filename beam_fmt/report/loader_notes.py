@@ -30,10 +30,11 @@ def loader_notes(job: Job, findings: Findings) -> Iterator[str]:
     else:
         yield from _on_values(job, findings.schema, declared)
         yield from _on_files(job, findings, declared)
-    if names := _within(json_fields(declared), findings.schema.where(_has_fractions)):
+    fractions = findings.schema.where(lambda field: "fractions" in field.marks)
+    if names := _within(json_fields(declared), fractions):
         yield (
-            f"`datasets` can change the last digits of the fractions in {_listed(names)}, as of 0.3"
-            " to 0.30000000000000004. Where they matter, read the files, which are exact, yourself."
+            f"`datasets` can change the last digits of the fractions in {_listed(names)} (0.3 to"
+            " 0.30000000000000004). The files are exact: if that matters, parse them yourself."
         )
 
 
@@ -100,10 +101,6 @@ def _on_parquet(job: Job, schema: Schema) -> Iterator[str]:
 def _is_content(name: str) -> bool:
     column, _, field = name.partition(".")
     return column in _TURNS and field == "content"
-
-
-def _has_fractions(field: Schema) -> bool:
-    return "float64" in field.kinds or "fractions" in field.marks
 
 
 def _within(fields: Collection[str], names: Iterable[str]) -> list[str]:

@@ -185,3 +185,11 @@ def test_the_summary_names_fractions_in_the_arguments_of_calls(convert):
         return any("last digits" in note and "arguments" in note for note in notes)
 
     assert (warned(0.3), warned(3)) == (True, False)
+
+
+@pytest.mark.parametrize(("to", "is_named"), [("trl", True), ("sharegpt", False)])
+def test_a_fraction_in_tool_arguments_is_named_unless_they_are_text(convert, to, is_named):
+    row = json.loads(json.dumps(CALLING).replace(": 2}", ": 0.3}"))
+    notes = " ".join(convert([row], to).report["notes"])
+    assert ("fractions in `messages.tool_calls.function.arguments`" in notes) == is_named
+    assert ("last digits" in notes) == is_named

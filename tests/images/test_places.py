@@ -157,7 +157,7 @@ def test_inline_file(tmp_path):
 def test_paths_from_windows_lead_to_the_same_files_and_no_further(inline, jsonl, tmp_path):
     save(tmp_path / "work/photos/a.png", PNG)
     save(tmp_path / "other.png", PNG)
-    name = jsonl([row("photos\\a.png"), row("..\\other.png")], "work/in.jsonl")
+    name = tmp_path / jsonl([row("photos\\a.png"), row("..\\other.png")], "work/in.jsonl")
     result = inline(name)
     assert (contents(result), result.codes) == ([PNG], ["forbidden-path"])
     assert "backslashes" in inline(name, "--images", "check").errors[0]["message"]

@@ -1,3 +1,0 @@
-"""Moved to beam_fmt.wording."""
-
-from beam_fmt.wording import size as size
