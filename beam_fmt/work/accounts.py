@@ -1,5 +1,6 @@
 """Where every row went, and whether that is good enough for the run to succeed."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,21 +21,23 @@ _NAMES = ("read", "kept", *FOLDERS)
 def count_rows(job: Job, pieces: list[Piece], ledger: Ledger) -> tuple[Counts, dict[str, Counts]]:
     """The counts of the whole run, and of each input file."""
     locator = Locator(span for span in ledger.spans if span.input not in job.references)
-    by_span = {name: np.zeros(len(locator.spans), np.int64) for name in _NAMES}
-    by_span["read"] += np.array([span.rows for span in locator.spans], np.int64)
     starts = np.array(locator.starts, np.int64)
+    by_span = {outcome: np.zeros(len(starts), np.int64) for outcome in FOLDERS}
     for outcome, positions in _lost_rows(job, pieces, ledger):
-        by_span[outcome] += np.bincount(np.searchsorted(starts, positions) - 1, None, len(starts))
-    by_span["kept"] = by_span["read"] - sum(by_span[outcome] for outcome in FOLDERS)
+        spans = np.searchsorted(starts, positions) - 1
+        by_span[outcome] += np.bincount(spans, minlength=len(starts))
+
+    total = dict.fromkeys(_NAMES, 0)
     by_file: dict[str, Counts] = {}
-    for span, *numbers in zip(locator.spans, *(by_span[n].tolist() for n in _NAMES), strict=True):
-        counts = by_file.setdefault(printable(span.file), dict.fromkeys(_NAMES, 0))
-        for name, number in zip(_NAMES, numbers, strict=True):
-            counts[name] += number
-    total = {name: int(by_span[name].sum()) for name in _NAMES}
-    total["written"] = sum(piece.rows for piece in pieces)
+    for at, span in enumerate(locator.spans):
+        lost = {outcome: int(by_span[outcome][at]) for outcome in FOLDERS}
+        of_file = by_file.setdefault(printable(span.file), dict.fromkeys(_NAMES, 0))
+        of_span = {"read": span.rows, "kept": span.rows - sum(lost.values()), **lost}
+        for name, rows in of_span.items():
+            of_file[name] += rows
+            total[name] += rows
     settled = ledger.tally.counts.get("settled", {}).get("rows", 0)
-    total["written"] += settled
+    total["written"] = sum(piece.rows for piece in pieces) + settled
     if not job.multiplies and total["written"] != total["kept"]:
         raise AssertionError(f"rows are unaccounted for: {total}")
     return total, by_file
@@ -42,19 +45,20 @@ def count_rows(job: Job, pieces: list[Piece], ledger: Ledger) -> tuple[Counts, d
 
 def _lost_rows(job: Job, pieces: list[Piece], ledger: Ledger) -> Iterator[tuple[str, np.ndarray]]:
     """A row that became several counts once: as kept if any of them was."""
-    files = sorted(ledger.drop_files, key=lambda file: list(FOLDERS).index(file.outcome))
-    lost = ((file.outcome, dropped_positions(job, file)) for file in files)
-    if not (job.multiplies and files):
+    lost = ((file.outcome, dropped_positions(job, file)) for file in ledger.drop_files)
+    if not (job.multiplies and ledger.drop_files):
         yield from lost
         return
+    by_outcome: dict[str, list[np.ndarray]] = defaultdict(list)
+    for fate, positions in lost:
+        by_outcome[fate].append(positions)
     kept = [load_index(job, piece, "rows")["rows"]["position"] for piece in pieces if piece.rows]
-    outcomes, arrays = zip(*lost, strict=True)
-    firsts = np.zeros(sum(map(len, (*kept, *arrays))), bool)
-    firsts[np.unique(np.concatenate([*kept, *arrays]), return_index=True)[1]] = True
-    start = sum(map(len, kept))
-    for outcome, positions in zip(outcomes, arrays, strict=True):
-        yield outcome, positions[firsts[start : start + len(positions)]]
-        start += len(positions)
+    counted = np.concatenate([np.empty(0, np.int64), *kept])
+    for outcome in FOLDERS:
+        if outcome in by_outcome:
+            new = np.setdiff1d(np.concatenate(by_outcome[outcome]), counted)
+            counted = np.concatenate([counted, new])
+            yield outcome, new
 
 
 def find_failure(job: Job, counts: Counts, ledger: Ledger) -> str | None:

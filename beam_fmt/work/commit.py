@@ -1,6 +1,5 @@
 """The last task: swap the staged files into place, and write the report that says it is done."""
 
-import contextlib
 from collections.abc import Callable, Iterable
 
 import msgspec
@@ -31,11 +30,11 @@ def commit(job: Job, results: Iterable[Staged | Findings]) -> list[str]:
     try:
         with store.lock(f"{out.hidden}/committing") as confirm_lock:
             path = staging.own_report(job) or _publish(job, list(results), confirm_lock)
-            with contextlib.suppress(OSError):  # The output is complete either way.
+            with staging.tidying():
                 store.delete([out.path(JOURNAL)])
                 staging.clear(job)
     finally:
-        with contextlib.suppress(OSError):
+        with staging.tidying():
             store.prune(out.hidden)
     return [path]
 

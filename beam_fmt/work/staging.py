@@ -55,42 +55,37 @@ def attending(job: Job, *, on_cluster: bool = False) -> Iterator[None]:
     A job `on_cluster` can outlive this process, so only its own commit clears its work.
     """
     out, store = job.destination, job.store
-    made = _first_missing(out.folder)
-    try:
-        with _claim(job):
-            out.check(overwrite=job.output.overwrite)
-            if on_cluster:
-                store.delete([_note_of(job)])
-            try:
-                if not on_cluster:
-                    store.write(_note_of(job), b"\n")
-                    _delete_half_written(job)
-                yield
-            except DataFailed:
-                _clear_abandoned(job)
-                raise
-            except BaseException as error:
-                if not on_cluster:
-                    _clear_unless_resumable(job, error)
-                raise
-            _clear_abandoned(job)
-    finally:
-        with contextlib.suppress(OSError):
-            store.prune(made or out.hidden)
-
-
-@contextlib.contextmanager
-def _claim(job: Job) -> Iterator[None]:
-    out = job.destination
     with contextlib.ExitStack() as stack:
+        stack.callback(_prune, job, _first_missing(out.folder) or out.hidden)
         try:
-            stack.enter_context(job.store.lock(f"{out.hidden}/running", wait=False))
+            stack.enter_context(store.lock(f"{out.hidden}/running", wait=False))
         except Busy:
             raise UsageError(
                 f"Another run is writing to {out.shown}. Let it end, or choose another -o."
             ) from None
         except OSError as error:
             raise OSError(error.errno, error.strerror or str(error), out.shown) from None
+        out.check(overwrite=job.output.overwrite)
+        try:
+            if on_cluster:
+                store.delete([_note_of(job)])
+            else:
+                store.write(_note_of(job), b"\n")
+                _delete_half_written(job)
+            yield
+        except BaseException as error:
+            if isinstance(error, DataFailed):
+                _clear_abandoned(job)
+            elif not on_cluster:
+                _clear_unless_resumable(job, error)
+            raise
+        _clear_abandoned(job)
+
+
+@contextlib.contextmanager
+def tidying() -> Iterator[None]:
+    """A failure to tidy up changes no result, and must not hide an error that matters."""
+    with contextlib.suppress(OSError):
         yield
 
 
@@ -99,20 +94,25 @@ def _note_of(job: Job) -> str:
     return f"{job.destination.hidden}/local/{job.name}"
 
 
+@tidying()
 def _clear_abandoned(job: Job) -> None:
     store, hidden = job.store, job.destination.hidden
-    with contextlib.suppress(OSError):  # The output is complete either way.
-        for note in list(store.walk(f"{hidden}/local")):
-            store.delete_folder(f"{hidden}/{note.path.rpartition('/')[2]}")
-            store.delete([note.path])
+    for note in list(store.walk(f"{hidden}/local")):
+        store.delete_folder(f"{hidden}/{note.path.rpartition('/')[2]}")
+        store.delete([note.path])
 
 
+@tidying()
 def _clear_unless_resumable(job: Job, error: BaseException) -> None:
-    with contextlib.suppress(OSError):  # It would hide the error that matters.
-        finished = (info for info in job.store.walk(job.staging) if info.path.endswith(".done"))
-        if isinstance(error, InputChanged) or not any(finished):
-            clear(job)
-            job.store.delete([_note_of(job)])
+    finished = (info for info in job.store.walk(job.staging) if info.path.endswith(".done"))
+    if isinstance(error, InputChanged) or not any(finished):
+        clear(job)
+        job.store.delete([_note_of(job)])
+
+
+@tidying()
+def _prune(job: Job, folder: str) -> None:
+    job.store.prune(folder)
 
 
 def _delete_half_written(job: Job) -> None:
