@@ -1,11 +1,13 @@
 """Jobs on a real Flink give the bytes of a local run."""
 
+import ipaddress
 import os
 import shutil
 import signal
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 
 from cluster_tests.flink_cluster import QUICK_START, Cluster, make_job_server_jar, wait_until
@@ -74,8 +76,12 @@ def take_output():
     return comparable(files)
 
 
-def has_finished_a_block():
-    return any(OUT.glob(".beam-fmt/*/pass-00/*.done"))
+def wait_for_a_block(process):
+    def has_finished_a_block():
+        assert process.poll() is None, process.stderr.read()
+        return any(OUT.glob(".beam-fmt/*/pass-00/*.done"))
+
+    wait_until(has_finished_a_block)
 
 
 def job_servers():
@@ -92,6 +98,32 @@ def test_embedded_flink_writes_and_prints_the_same(job, on_flink):
     assert not job_servers()
 
 
+def listening(process):
+    """The addresses of the command and all that it has started."""
+    command = psutil.Process(process.pid)
+    members = (command, *command.children(recursive=True))
+    sockets = (each for member in members for each in member.net_connections())
+    return [each.laddr for each in sockets if each.status == psutil.CONN_LISTEN]
+
+
+def test_every_service_listens_on_loopback_only(on_flink):
+    process = start("near", on_flink("--workers", "2"))
+    wait_for_a_block(process)
+    addresses = listening(process)
+    assert len(addresses) > 5, "the services of a running job are missing"
+    hosts = {address.ip.removeprefix("::ffff:") for address in addresses}
+    assert all(ipaddress.ip_address(host).is_loopback for host in hosts), addresses
+    assert "other machines" not in finish(process)
+
+
+def test_a_java_that_cannot_be_kept_on_loopback_still_works_and_is_told_of(on_flink, tmp_path):
+    bare = tmp_path / "java"
+    bare.write_text('#!/bin/sh\n[ "$1" = --list-modules ] || exec java "$@"\n')
+    bare.chmod(0o755)
+    printed = finish(start("errors", on_flink(beams=[f"--job_server_java_launcher={bare}"])))
+    assert printed.startswith("Until this job ends, other machines can reach")
+
+
 def test_an_option_that_neither_python_nor_java_knows_is_refused(on_flink):
     printed = finish(start("errors", on_flink(beams=["--execution_retry_dlay=1"])), 2)
     assert printed.endswith("Did you mean --execution_retry_delay?\n")
@@ -102,7 +134,7 @@ def test_an_option_that_neither_python_nor_java_knows_is_refused(on_flink):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_command_leaves_no_java_and_no_report(stop, on_flink):
     process = start("near", on_flink("--workers", "2"))
-    wait_until(has_finished_a_block)
+    wait_for_a_block(process)
     os.killpg(process.pid, stop)
     printed = finish(process, 130 if stop == signal.SIGINT else -stop)
     assert "Traceback" not in printed, printed
@@ -129,7 +161,7 @@ def test_an_error_on_a_worker_arrives_as_one_line(on_cluster):
 
 def test_an_interrupt_cancels_the_job(cluster, on_cluster):
     process = start("near", on_cluster)
-    wait_until(has_finished_a_block)
+    wait_for_a_block(process)
     os.killpg(process.pid, signal.SIGINT)
     assert "Traceback" not in finish(process, 130)
     wait_until(lambda: cluster.last_job()["state"] in ("CANCELED", "FINISHED", "FAILED"))
@@ -140,7 +172,7 @@ def test_a_killed_task_manager_changes_no_byte(cluster, on_cluster):
     finish(start("near"))
     expected = take_output()
     process = start("near", on_cluster)
-    wait_until(has_finished_a_block)
+    wait_for_a_block(process)
     cluster.task_managers[0].kill()
     assert not (OUT / "report.json").exists()
     cluster.add_task_manager()

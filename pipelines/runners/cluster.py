@@ -45,9 +45,6 @@ def failing_in_one_line(what: str, advice: str) -> Iterator[None]:
 def gist(error: Exception) -> str:
     """The last line of a traceback, in Python or in Java, is the one that says why."""
     lines = [line for line in str(error).splitlines() if line.strip() and not line[0].isspace()]
-    reason = (
-        re.sub(r"^Pipeline .* failed in state \w+: ", "", lines[-1])
-        if lines
-        else type(error).__name__
-    )
-    return reason[:400].rstrip(".")
+    if not lines:
+        return type(error).__name__
+    return re.sub(r"^Pipeline .* failed in state \w+: ", "", lines[-1])[:400].rstrip(".")

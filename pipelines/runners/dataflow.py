@@ -22,7 +22,7 @@ from beam_fmt.work.pool import Progress
 from pipelines.runners.base import NEWS, Runner
 from pipelines.runners.beam_options import beam_options, check_beam_args
 from pipelines.runners.cluster import cancelling_on_interrupt, failing_in_one_line, refuse_local
-from pipelines.runners.graph import empty_pipeline, pipeline_of
+from pipelines.runners.graph import check_options, pipeline_of
 from pipelines.runners.wheel import build_wheel
 
 _BUCKET_PATH = r"gs://[a-z0-9][-_a-z0-9.]+[a-z0-9]/.*"
@@ -32,26 +32,17 @@ class Dataflow(Runner):
     is_remote = True
 
     def check(self, paths: Sequence[str]) -> None:
-        """Beam fills a gap by running gcloud or by making a bucket, so none may reach it."""
         check_beam_args(self.beam_args)
         options = self._settled(dry_run=True)
-        cloud = options.view_as(GoogleCloudOptions)
-        temp = cloud.temp_location or cloud.staging_location
-        given = {"--project": cloud.project, "--region": cloud.region, "--temp-location": temp}
-        if missing := [name for name, value in given.items() if not value]:
-            raise UsageError(f"Dataflow needs to know where to run. Add {' and '.join(missing)}.")
-        if not re.fullmatch(r"[a-z][-a-z0-9:.]+[a-z0-9]", cloud.project):
-            raise UsageError(f"--project cannot be {cloud.project!r}. Give the project's id.")
-        if not re.fullmatch(r"[a-z]+(-[a-z]+)+\d+", cloud.region):
-            raise UsageError(f"--region cannot be {cloud.region!r}. Give one such as us-central1.")
-        for location in (temp, cloud.staging_location or temp):
-            if not re.fullmatch(_BUCKET_PATH, location):
-                raise UsageError(f"Dataflow cannot use {location}. Write gs://BUCKET/FOLDER.")
+        _check_place(options.view_as(GoogleCloudOptions))
         refuse_local(paths, "Dataflow's workers")
-        if not _has_client():
-            raise UsageError("Dataflow needs its client. Run: pip install 'beam-fmt[dataflow]'")
-        with empty_pipeline(options):
-            pass
+        try:
+            importlib.import_module("apache_beam.runners.dataflow.internal.apiclient")
+        except ImportError:
+            raise UsageError(
+                "Dataflow needs its client. Run: pip install 'beam-fmt[dataflow]'"
+            ) from None
+        check_options(options)
 
     def rehearse(self, job: Job) -> int:
         with self._submitted(job, dry_run=True) as result:
@@ -106,9 +97,16 @@ class Dataflow(Runner):
         return settled
 
 
-def _has_client() -> bool:
-    try:
-        importlib.import_module("apache_beam.runners.dataflow.internal.apiclient")
-    except ImportError:
-        return False
-    return True
+def _check_place(cloud: Any) -> None:
+    """Beam fills a gap by running gcloud or by making a bucket, so none may reach it."""
+    temp = cloud.temp_location or cloud.staging_location
+    given = {"--project": cloud.project, "--region": cloud.region, "--temp-location": temp}
+    if missing := [name for name, value in given.items() if not value]:
+        raise UsageError(f"Dataflow needs to know where to run. Add {' and '.join(missing)}.")
+    if not re.fullmatch(r"[a-z][-a-z0-9:.]+[a-z0-9]", cloud.project):
+        raise UsageError(f"--project cannot be {cloud.project!r}. Give the project's id.")
+    if not re.fullmatch(r"[a-z]+(-[a-z]+)+\d+", cloud.region):
+        raise UsageError(f"--region cannot be {cloud.region!r}. Give one such as us-central1.")
+    for location in (temp, cloud.staging_location or temp):
+        if not re.fullmatch(_BUCKET_PATH, location):
+            raise UsageError(f"Dataflow cannot use {location}. Write gs://BUCKET/FOLDER.")

@@ -12,10 +12,7 @@ from apache_beam.options.pipeline_options import (
     PortableOptions,
 )
 from apache_beam.portability.api import beam_job_api_pb2
-from apache_beam.runners.portability.flink_runner import (
-    MAGIC_HOST_NAMES,
-    FlinkRunner,
-)
+from apache_beam.runners.portability.flink_runner import MAGIC_HOST_NAMES, FlinkRunner
 from apache_beam.runners.portability.job_server import ExternalJobServer
 
 from beam_fmt.problems import UsageError
@@ -31,8 +28,9 @@ from pipelines.runners.cluster import (
     refuse_local,
 )
 from pipelines.runners.flink_server import job_server
-from pipelines.runners.graph import empty_pipeline, graph_size, pipeline_of
+from pipelines.runners.graph import check_options, graph_size, pipeline_of
 from pipelines.runners.local import pool_size, run_in_pool
+from pipelines.runners.loopback import worker_pool
 from transforms.failures import marked_failure
 
 _EMBEDDED_VERSION = "1.20"
@@ -52,8 +50,7 @@ class Flink(Runner):
         if portable.environment_type == "DOCKER":
             refuse_local(paths, "Workers in Docker")
         self.is_remote = portable.environment_type != "LOOPBACK"
-        with empty_pipeline(self.settled):
-            pass
+        check_options(self.settled)
         if not self.options.dry_run:
             _ = self._endpoint
 
@@ -62,7 +59,8 @@ class Flink(Runner):
 
     def run(self, job: Job, blocks: list[Block], progress: Progress) -> None:
         options = self.settled
-        options.view_as(PortableOptions).job_endpoint = self._endpoint
+        portable = options.view_as(PortableOptions)
+        portable.job_endpoint = self._endpoint
         flink = options.view_as(FlinkRunnerOptions)
         naming = options.view_as(GoogleCloudOptions)
         naming.job_name = f"{naming.job_name or 'beam-fmt'}-{job.run_id[:12]}"
@@ -73,6 +71,8 @@ class Flink(Runner):
                 with cancelling_on_interrupt(lambda: _cancel(flink.flink_master, naming.job_name)):
                     _run_persistently(job, options)
             else:
+                portable.environment_type = "EXTERNAL"
+                portable.environment_config = self.enter_context(worker_pool())
                 run_in_pool(job, blocks, workers, progress, lambda: options)
 
     @functools.cached_property
@@ -80,21 +80,12 @@ class Flink(Runner):
         options, image = self.options, self.options.worker_image
         given = beam_options(self.beam_args, "FlinkRunner", flink_master=options.flink_master)
         master = FlinkRunner.add_http_scheme(given.view_as(FlinkRunnerOptions).flink_master)
-        is_embedded = master in MAGIC_HOST_NAMES
-        overview = {} if is_embedded else _overview(master)
-        # Two task managers would give their workers the same names, and stop each other's.
-        is_here = is_embedded or (
-            urllib3.util.parse_url(master).host in ("localhost", "127.0.0.1")
-            and overview.get("taskmanagers") == 1
-        )
-        version = ".".join(overview.get("flink-version", _EMBEDDED_VERSION).split(".")[:2])
-        known = FlinkRunnerOptions.PUBLISHED_FLINK_VERSIONS
-        if overview and version not in known:
-            raise UsageError(f"Beam does not run on Flink {version}. Use {' or '.join(known)}.")
+        overview = {} if master in MAGIC_HOST_NAMES else _overview(master)
+        is_here = master in MAGIC_HOST_NAMES or _is_one_local_worker(master, overview)
         settled = beam_options(
             self.beam_args,
             "FlinkRunner",
-            flink_version=version if version in known else None,
+            flink_version=_version(overview),
             parallelism=options.workers or overview.get("slots-total") or None,
             environment_type="DOCKER" if image else "LOOPBACK" if is_here else None,
             environment_config=image,
@@ -150,6 +141,20 @@ def _overview(master: str) -> dict[str, Any]:
             f"No Flink cluster answers at {master}. Give its web address with --flink-master."
         ) from None
     return overview
+
+
+def _is_one_local_worker(master: str, overview: dict[str, Any]) -> bool:
+    """Two task managers would give our workers the same names, and stop each other's."""
+    host = urllib3.util.parse_url(master).host
+    return host in ("localhost", "127.0.0.1") and overview.get("taskmanagers") == 1
+
+
+def _version(overview: dict[str, Any]) -> str | None:
+    version = ".".join(overview.get("flink-version", _EMBEDDED_VERSION).split(".")[:2])
+    known = FlinkRunnerOptions.PUBLISHED_FLINK_VERSIONS
+    if overview and version not in known:
+        raise UsageError(f"Beam does not run on Flink {version}. Use {' or '.join(known)}.")
+    return version if version in known else None
 
 
 def _cancel(master: str, name: str) -> None:

@@ -15,7 +15,7 @@ from transforms.blocks import ListBlocks, ProcessBlocks, WriteOutput
 
 
 @contextlib.contextmanager
-def empty_pipeline(options: Any) -> Iterator[Any]:
+def _empty_pipeline(options: Any) -> Iterator[Any]:
     """What Beam sets for the whole process is put back afterwards, for the caller's pipelines."""
     storage, values = FileSystems._pipeline_options, RuntimeValueProvider.runtime_options
     experiments = RuntimeValueProvider.experiments
@@ -34,9 +34,14 @@ def empty_pipeline(options: Any) -> Iterator[Any]:
 
 @contextlib.contextmanager
 def pipeline_of(job: Job, options: Any) -> Iterator[Any]:
-    with empty_pipeline(options) as pipeline:
+    with _empty_pipeline(options) as pipeline:
         _ = pipeline | ListBlocks(job) | ProcessBlocks(job) | WriteOutput(job)
         yield pipeline
+
+
+def check_options(options: Any) -> None:
+    with _empty_pipeline(options):
+        pass
 
 
 def graph_size(job: Job, options: Any) -> int:
