@@ -227,6 +227,26 @@ class Step:
         return ()
 
 
+class Keying(Step):
+    """Stores a key beside each row, and changes none."""
+
+    key: str
+    """A name of its own for the stored keys."""
+
+    def __call__(self, batch: Batch) -> Batch:
+        return batch.with_key(self.key, self.keys(batch))
+
+    def keys(self, batch: Batch) -> NDArray[Any]:
+        return self.from_excerpts(map(self.excerpt, batch.items))
+
+    def excerpt(self, record: Any) -> bytes:
+        """JSON that holds all that the key is made from. Empty if `keys` looks into no value."""
+        return b""
+
+    def from_excerpts(self, excerpts: Iterable[bytes]) -> NDArray[Any]:
+        raise NotImplementedError
+
+
 def stream_steps(steps: Sequence[Step], batch: Batch) -> Iterator[Batch]:
     if not (steps and batch.items):
         yield batch

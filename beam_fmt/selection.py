@@ -1,12 +1,12 @@
 """Steps that need the whole data set. They decide on packed keys, and never see the text again."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from beam_fmt.batch import Batch, Drop, Step
+from beam_fmt.batch import Batch, Drop, Keying
 from beam_fmt.problems import Problem
 from beam_fmt.tally import Tally
 
@@ -41,33 +41,18 @@ class Visit(NamedTuple):
     """Takes the entries of all the piece's rows, and its mail sorted by id (perhaps none)."""
 
 
-class Selection(Step):
+class Selection(Keying):
     """In the pass over the rows it stores `keys`. Once all are in, its `rounds` give verdicts.
 
     The first round's entries have `id`, `position` and the fields of the keys. The result must not
     depend on the number of groups.
     """
 
-    key: str
-    """A name of its own for the stored keys."""
     reorders: bool = False
     """If so, the output is the rows that `placed` verdicts name, and the rest go with reason 0.
     If not, rows stay where they are, less those that `dropped` verdicts name."""
     references: tuple[str, ...] = ()
     """Other data sets, whose rows join the first round but are neither counted nor written."""
-
-    def __call__(self, batch: Batch) -> Batch:
-        return batch.with_key(self.key, self.keys(batch))
-
-    def keys(self, batch: Batch) -> Entries:
-        raise NotImplementedError
-
-    def hashed(self, record: Any) -> bytes | None:
-        """The text of which the record's key is the hash, if it is one."""
-        return None
-
-    def hashes(self, texts: Iterable[bytes]) -> Entries:
-        raise NotImplementedError
 
     def rounds(self) -> Sequence[Round | Visit]:
         raise NotImplementedError

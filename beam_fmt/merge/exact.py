@@ -52,11 +52,11 @@ class _ByFingerprint(Selection):
     def keys(self, batch: Batch) -> Entries:
         return self.comparison.fingerprints(batch)
 
-    def hashed(self, record: Record) -> bytes:
+    def excerpt(self, record: Record) -> bytes:
         return self.comparison.describe(record)
 
-    def hashes(self, texts: Iterable[bytes]) -> Entries:
-        return fingerprints_of(texts)
+    def from_excerpts(self, excerpts: Iterable[bytes]) -> Entries:
+        return fingerprints_of(excerpts)
 
     def opening(self, entries: Entries) -> Entries:
         return entries.compress(is_first(entries["high"], entries["low"]) & _has_key(entries))

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from beam_fmt.batch import Batch, Origin
-from beam_fmt.selection import Selection
+from beam_fmt.batch import Batch, Keying, Origin
 from beam_fmt.stencils.frames import Frames
 from beam_fmt.stencils.slices import Numbers, sliced
 from beam_fmt.stencils.stencil import fill
@@ -37,12 +36,12 @@ class Alike:
         stencils = [treatment.stencils[name] for treatment in self.treatments]
         return fill(self.frames, self.lines, stencils, self.chosen)
 
-    def keys(self, selection: Selection) -> NDArray[Any]:
-        if selection.key in self.treatments[0].stencils:
-            return selection.hashes(sliced(*self.written(selection.key)).to_pylist())
+    def keys(self, step: Keying) -> NDArray[Any]:
+        if step.key in self.treatments[0].stencils:
+            return step.from_excerpts(sliced(*self.written(step.key)).to_pylist())
         records = [self.treatments[number].record for number in self.chosen.tolist()]
         origins = [self.origin] * len(records)
-        return selection.keys(Batch(records, self.positions.tolist(), origins, ()))
+        return step.keys(Batch(records, self.positions.tolist(), origins, ()))
 
     def add_to(self, tally: Tally) -> None:
         """What the steps would have counted for these rows."""

@@ -5,16 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from beam_fmt import jsontext
-from beam_fmt.batch import Batch, Origin, Step
+from beam_fmt.batch import Batch, Keying, Origin, Step
 from beam_fmt.problems import Problem
-from beam_fmt.selection import Selection
 from beam_fmt.stencils.frames import Frames, Kinds
 from beam_fmt.stencils.gap import Trial, ValueNeeded
 from beam_fmt.stencils.stencil import Stencil
 from beam_fmt.tally import Tally
 
 ROW = ""
-"""The name of the row's own stencil. Others are named by the key that is their hash."""
+"""The name of the row's own stencil. Others are those of excerpts, named by their keys."""
 
 
 @dataclass(eq=False)
@@ -23,7 +22,7 @@ class Treatment:
 
     stencils: dict[str, Stencil]
     record: Any
-    """What selections see of it."""
+    """What `Keying` steps see of it."""
     example: Any
     """The result for one of the rows."""
     tally: Tally
@@ -63,7 +62,7 @@ def _run(steps: Sequence[Step], row: Any, trial: Trial, writes: bool) -> _Result
     result = _Result()
     batch = Batch([row], [0], [Origin("")], [b""], tally=result.tally)
     for step in steps:
-        if isinstance(step, Selection):
+        if isinstance(step, Keying):
             (result.record,) = batch.items
             continue
         batch = step.try_out(batch)
@@ -72,7 +71,7 @@ def _run(steps: Sequence[Step], row: Any, trial: Trial, writes: bool) -> _Result
     (result.row,) = batch.items
     trial.is_writing = True
     for step in steps:
-        if isinstance(step, Selection) and (text := step.hashed(result.record)):
+        if isinstance(step, Keying) and (text := step.excerpt(result.record)):
             result.texts[step.key] = text
     if writes:
         result.texts[ROW] = jsontext.encode_lines(batch.items)

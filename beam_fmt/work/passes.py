@@ -11,9 +11,8 @@ import msgspec
 import numpy as np
 
 from beam_fmt import jsontext
-from beam_fmt.batch import Batch, IndexNeeded, Origin, stream_steps
+from beam_fmt.batch import Batch, IndexNeeded, Keying, Origin, stream_steps
 from beam_fmt.decoding import decode_rows
-from beam_fmt.selection import Selection
 from beam_fmt.work import pool
 from beam_fmt.work.drops import DropWriter
 from beam_fmt.work.inputs import Block
@@ -153,7 +152,7 @@ def run_pass(
     start = functools.partial(
         Spill,
         job,
-        selections=[step for step in job.passes[number] if isinstance(step, Selection)],
+        keying=[step for step in job.passes[number] if isinstance(step, Keying)],
         text=_keeps_text(job, number),
         index=not _is_final(job, number) or job.multiplies or bool(job.splits),
     )

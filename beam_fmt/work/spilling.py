@@ -9,9 +9,8 @@ import xxhash
 from numpy.typing import NDArray
 
 from beam_fmt import jsontext
-from beam_fmt.batch import Batch
+from beam_fmt.batch import Batch, Keying
 from beam_fmt.containers.schema import LONGEST_LINE
-from beam_fmt.selection import Selection
 from beam_fmt.work.job import Job
 from beam_fmt.work.pieces import Index, Piece, line_lengths, rows_of, save_index
 
@@ -20,12 +19,12 @@ class Spill(contextlib.ExitStack):
     """Its files appear only if it is closed without an error."""
 
     def __init__(
-        self, job: Job, piece: Piece, selections: Sequence[Selection], *, text: bool, index: bool
+        self, job: Job, piece: Piece, keying: Sequence[Keying], *, text: bool, index: bool
     ) -> None:
         """`text` and `index` say what is kept of the rows."""
         super().__init__()
         self.piece = piece
-        self._job, self._selections = job, selections
+        self._job, self._keying = job, keying
         self._keeps_text, self._keeps_index = text, index
         self._file: Any = None
         self._hash = xxhash.xxh3_128()
@@ -60,7 +59,7 @@ class Spill(contextlib.ExitStack):
             self._indexes.append(index)
 
     def _joined(self, data: bytes, index: Index, alike: Any) -> tuple[Any, Index]:
-        more = {"positions": alike.positions} | {s.key: alike.keys(s) for s in self._selections}
+        more = {"positions": alike.positions} | {s.key: alike.keys(s) for s in self._keying}
         text: Any = b""
         places = alike.positions.searchsorted(index["positions"])
         if self._keeps_text:

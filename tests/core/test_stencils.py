@@ -148,6 +148,7 @@ def test_every_target(compare, target):
         "--to messages --dedupe exact",
         "--to messages --dedupe exact --dedupe-on prompt --shuffle 1",
         "--to messages --sample 50% --container parquet",
+        "--to messages --split a=0.5,b=0.5",
         "--to trl --task preference",
         "--to swift-messages --task preference",
         "--to alpaca --task kto",
