@@ -13,37 +13,43 @@ TextTrait = Literal["blank", "placeholder", "tool-tags", "inline-reasoning", "un
 _TAG = r"""<(?:
     (?P<placeholder> (?:image|video|audio)> )
   | (?P<tool> (?:tools|tool_call|tool_response)> )
-  | (?P<opener> think> | \|begin_of_thought\|> )
+  | (?P<think> think> )
+  | (?P<marker> \|begin_of_thought\|> )
   | (?P<answer> /think> (?:\\n|\s)*+ [^"\\\xc2\xe1-\xe3] )
   | (?P<closer> /think> )
 )"""
-_IN_TEXT, _IN_JSON = re.compile(_TAG, re.VERBOSE), re.compile(_TAG.encode(), re.VERBOSE)
-_TAGS = frozenset((*_IN_TEXT.groupindex, "blank", "opens"))
-_NONE: Set[str] = frozenset()
+_SCANNERS: dict[type, tuple[Any, Any]] = {
+    str: ("<", re.compile(_TAG, re.VERBOSE).match),
+    bytes: (b"<", re.compile(_TAG.encode(), re.VERBOSE).match),
+}
+_NO_TAGS: Set[str] = frozenset()
 
 
 def tags_in(text: str) -> Set[str]:
-    """The names of its tags; also "blank", and "opens" if it starts with a thought."""
-    if type(text) is not str:
-        return text.marks & _TAGS if isinstance(text, Gap) else tags_in(str(text))
+    """Their names, with "first" too if a thought opens the text. Or just "blank"."""
+    if type(text) is not str and isinstance(text, Gap):
+        return text.tags
     if "<" in text:
-        return _scan(text, "<", _IN_TEXT, text.startswith("<think>"))
-    return _NONE if text and not text.isspace() else {"blank"}
+        return names_of(find_tags(text))
+    return _NO_TAGS if text and not text.isspace() else {"blank"}
 
 
-def tags_in_json(spelled: bytes) -> Set[str]:
-    """The same for a JSON string that is not blank, without the cost of decoding it."""
-    return _scan(spelled, b"<", _IN_JSON, spelled.startswith(b'"<think>'))
+def names_of(tags: list[tuple[int, str]], start: int = 0) -> Set[str]:
+    """Of the tags that were found in a text that begins at `start`."""
+    names = {name for _, name in tags}
+    return names | {"first"} if (start, "think") in tags[:1] else names
 
 
-def _scan(text: Any, less: Any, tag: re.Pattern[Any], opens: bool) -> Set[str]:
-    tags = {"opens"} if opens else set()
+def find_tags(text: str | bytes) -> list[tuple[int, str]]:
+    """The place and name of each, in a text or in JSON that has no escapes for `<` or `/`."""
+    less, match = _SCANNERS[bytes if isinstance(text, bytes) else str]
+    tags = []
     # `find` skips plain text ten times as fast as a pattern's own search.
-    at = text.find(less)
-    while at >= 0:
-        if found := tag.match(text, at):
-            tags.add(str(found.lastgroup))
-        at = text.find(less, at + 1)
+    place = text.find(less)
+    while place >= 0:
+        if found := match(text, place):
+            tags.append((place, found.lastgroup))
+        place = text.find(less, place + 1)
     return tags
 
 
@@ -56,8 +62,8 @@ def text_traits(turn: Turn) -> list[TextTrait]:
         traits.append("placeholder")
     if "tool" in tags:
         traits.append("tool-tags")
-    if turn.role == ASSISTANT and not tags.isdisjoint(("opener", "answer", "closer")):
-        traits += ["inline-reasoning"] if {"opens", "answer"} <= tags else _reasoning_traits(turn)
+    if turn.role == ASSISTANT and not tags.isdisjoint(("think", "marker", "answer", "closer")):
+        traits += ["inline-reasoning"] if {"first", "answer"} <= tags else _reasoning_traits(turn)
     return traits
 
 

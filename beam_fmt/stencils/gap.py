@@ -1,7 +1,7 @@
 """What the steps are given in place of a value."""
 
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import msgspec
 
@@ -11,6 +11,16 @@ EDGE = b"\0"
 
 class ValueNeeded(Exception):
     """A step asked a gap something that depends on the value."""
+
+
+class Kind(NamedTuple):
+    """All that steps and the schema may know of a value."""
+
+    type: type
+    tags: frozenset[str] = frozenset()
+    opens_bracket: bool = False
+    marks: tuple[str, ...] = ()
+    """The schema's."""
 
 
 @dataclass
@@ -23,55 +33,59 @@ class Trial:
 
 
 class Gap:
-    """Any value of one type and the same marks. It can be moved, and tells no more than those.
+    """Any value of one kind. It can be moved, and tells nothing but its kind.
 
     It passes `isinstance` for its type, so steps must test values that way and not by `type()`.
     """
 
-    __slots__ = ("_kind", "_number", "_spelling", "_trial", "marks")
+    __slots__ = ("_kind", "_number", "_spelling", "_trial")
 
-    def __init__(self, trial: Trial, kind: type, marks: frozenset[str], number: int) -> None:
-        self._trial, self._kind, self.marks, self._number = trial, kind, marks, number
+    def __init__(self, trial: Trial, kind: Kind, number: int) -> None:
+        self._trial, self._kind, self._number = trial, kind, number
         self._spelling = b"%b%d%b" % (EDGE, number, EDGE)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        return self._kind
+        return self._kind.type
+
+    @property
+    def tags(self) -> frozenset[str]:
+        return self._kind.tags
 
     def as_json(self) -> msgspec.Raw:
         if not self._trial.is_writing:
             raise ValueNeeded
-        return msgspec.Raw(b'"%b"' % self._spelling if self._kind is str else self._spelling)
+        return msgspec.Raw(b'"%b"' % self._spelling if self._kind.type is str else self._spelling)
 
     def __bool__(self) -> bool:
         """An empty text is a part of the frame."""
-        return self._kind is str or self._refuse()
+        return self._kind.type is str or self._refuse()
 
     def __eq__(self, other: object) -> bool:
         if other is self:
             return True
-        if self._kind is str and type(other) is Gap and min(self._number, other._number) >= 0:
+        if self._kind.type is str and type(other) is Gap and min(self._number, other._number) >= 0:
             self._trial.unequal.add((self._number, other._number))
-        elif isinstance(other, str if self._kind is str else int | float) and other != "":
+        elif isinstance(other, str if self._kind.type is str else int | float) and other != "":
             self._refuse()
         return False
 
     def startswith(self, starts: str | tuple[str, ...]) -> bool:
         listed = (starts,) if isinstance(starts, str) else starts
-        if "bracket" in self.marks or not all(start.startswith("[") for start in listed):
+        if self._kind.opens_bracket or not all(start.startswith("[") for start in listed):
             self._refuse()
         return False
 
     def followed_by(self, line: "Gap") -> "Gap":
         """Two texts on lines of their own."""
-        if self.marks or line.marks:
+        if self._kind != Kind(str) or line._kind != Kind(str):
             self._refuse()
-        joined = Gap(self._trial, str, self.marks, -1)
+        joined = Gap(self._trial, self._kind, -1)
         joined._spelling = rb"%b\n%b" % (self._spelling, line._spelling)
         return joined
 
     def __getattr__(self, name: str) -> NoReturn:
-        getattr(self._kind, name)  # What no such value has is missing as usual.
+        getattr(self._kind.type, name)  # What no such value has is missing as usual.
         self._refuse()
 
     def _refuse(self, *_: Any) -> NoReturn:

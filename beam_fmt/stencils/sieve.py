@@ -1,6 +1,6 @@
 """Parting one block's lines into those that a stencil covers and the rest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from io import BytesIO
 
 import numpy as np
@@ -11,7 +11,9 @@ from beam_fmt.batch import Step
 from beam_fmt.containers.chunk import Sifted
 from beam_fmt.decoding import decode_rows
 from beam_fmt.stencils.alike import Alike
-from beam_fmt.stencils.frames import Frames, Kinds
+from beam_fmt.stencils.frames import Frames
+from beam_fmt.stencils.kinds import Kinds
+from beam_fmt.stencils.lines import Lines
 from beam_fmt.stencils.slices import Numbers
 from beam_fmt.stencils.trial import Treatment, treatment_of
 
@@ -52,8 +54,8 @@ class Sieve:
     def sift(self, text: bytes, lines: int | Sequence[int]) -> Sifted | None:
         if not (text.endswith(b"\n") and 8 <= len(text) <= self._longest):
             return None
-        frames, original = self._frames(text)
-        count = len(frames.is_odd)
+        usual, originals = self._lines(text)
+        frames, count = Frames(usual, self._kinds), len(usual)
         numbers = np.arange(lines, lines + count) if isinstance(lines, int) else np.array(lines)
         alike = self._covered(frames, numbers)
         self._poor = 0 if 4 * len(alike.lines) > count else self._poor + 1
@@ -63,16 +65,16 @@ class Sieve:
         is_left = np.ones(count, bool)
         is_left[alike.lines] = False
         left = is_left.nonzero()[0].tolist()
-        return Sifted(alike, left, b"".join(map(original, left)), count)
+        return Sifted(alike, left, b"".join([originals[line] for line in left]), count)
 
-    def _frames(self, text: bytes) -> tuple[Frames, Callable[[int], bytes]]:
-        """Also gives each line as it was spelled."""
+    def _lines(self, text: bytes) -> tuple[Lines, Lines | list[bytes]]:
+        """The lines to work on, and the same as they were spelled."""
         if not self._respells:
-            frames = Frames(text, self._kinds)
-            if frames.escaped <= _WORTH_RESPELLING * len(frames.is_odd):
-                return frames, frames.line
-        lines = BytesIO(text).readlines()
-        return Frames(self._respelled(lines), self._kinds), lines.__getitem__
+            lines = Lines(text)
+            if lines.escaped <= _WORTH_RESPELLING * len(lines):
+                return lines, lines
+        originals = BytesIO(text).readlines()
+        return Lines(self._respelled(originals)), originals
 
     def _respelled(self, lines: list[bytes]) -> bytes:
         """Lines with escapes such as `\\u00e9`, as we would write them. The others as they are."""
@@ -85,7 +87,7 @@ class Sieve:
         return b"".join(lines)
 
     def _covered(self, frames: Frames, numbers: Numbers) -> Alike:
-        is_open = ~frames.is_odd
+        is_open = ~frames.lines.is_odd
         # An archive's member is known to have begun only by its first line.
         positions = numbers + (self._end if numbers[0] <= 2 else self._start)
         for step in self._steps:

@@ -9,6 +9,11 @@ from numpy.typing import NDArray
 Numbers = NDArray[np.intp]
 
 
+def among(characters: bytes) -> NDArray[np.bool_]:
+    """For each byte, whether it is one of these."""
+    return np.isin(np.arange(256), list(characters))
+
+
 def sliced(data: Any, cuts: Numbers, kind: Any = None) -> Any:
     """An Arrow array of the stretches between rising `cuts`. Nothing is copied."""
     buffers = [None, pa.py_buffer(cuts), pa.py_buffer(data)]

@@ -31,9 +31,9 @@ def fill(
 ) -> tuple[NDArray[np.uint8], Numbers]:
     """Each of these lines' values in its chosen stencil, and the cuts between the results."""
     # One array holds every stretch: those of the lines, an empty one, then the fixed parts.
-    source = b"".join([frames.text, *(stencil.text for stencil in stencils)])
+    source = b"".join([frames.lines.text, *(stencil.text for stencil in stencils)])
     fixed_cuts = cuts_of(np.concatenate([stencil.lengths for stencil in stencils]))
-    cuts = np.concatenate([frames.cuts, len(frames.text) + fixed_cuts])
+    cuts = np.concatenate([frames.cuts, len(frames.lines.text) + fixed_cuts])
     empty = len(frames.cuts) - 1
 
     sizes = np.array([len(stencil.gaps) for stencil in stencils])

@@ -7,8 +7,9 @@ from typing import Any
 from beam_fmt import jsontext
 from beam_fmt.batch import Batch, Keying, Origin, Step
 from beam_fmt.problems import Problem
-from beam_fmt.stencils.frames import Frames, Kinds
+from beam_fmt.stencils.frames import Frames
 from beam_fmt.stencils.gap import Trial, ValueNeeded
+from beam_fmt.stencils.kinds import Kinds
 from beam_fmt.stencils.stencil import Stencil
 from beam_fmt.tally import Tally
 
@@ -43,7 +44,7 @@ def treatment_of(
     """For the frame of this line. It must also give what the steps make of the line itself."""
     trial = Trial()
     try:
-        real = _run(steps, jsontext.decode(frames.line(line)), Trial(), writes)
+        real = _run(steps, jsontext.decode(frames.lines[line]), Trial(), writes)
         frame = real and kinds.row_of(frames.distinct[frames.frame_of[line]], trial)
         general = frame and _run(steps, frame, trial, writes)
     except (Problem, ValueNeeded, TypeError):
