@@ -6,7 +6,7 @@ Nothing is parsed here, and no row is judged: an odd line is only left to the de
 import numpy as np
 from numpy.typing import NDArray
 
-from beam_fmt.stencils.slices import Numbers, among, is_utf8
+from beam_fmt.stencils.slices import Numbers, among, is_utf8, places_of
 
 _QUOTE, _BACKSLASH, _LF, _CR, _SPACE, _OPEN, _CLOSE = b'"\\\n\r {}'
 _USUAL_ESCAPE = among(b'"\\nrtbf')
@@ -20,7 +20,7 @@ class Lines:
         # With one bit flipped, a quote sorts just above the control characters.
         is_special = (data ^ 2) <= _QUOTE ^ 2
         is_special |= data == _BACKSLASH
-        places = is_special.nonzero()[0]
+        places = places_of(is_special)
         found = data.take(places)
         self.cuts: Numbers = np.concatenate(([0], places.compress(found == _LF) + 1))
         self.is_odd = ~self._stand_alone()

@@ -1,5 +1,6 @@
 """Parting one block's lines into those that a stencil covers and the rest."""
 
+import re
 from collections.abc import Sequence
 from io import BytesIO
 
@@ -17,7 +18,7 @@ from beam_fmt.stencils.lines import Lines
 from beam_fmt.stencils.slices import Numbers
 from beam_fmt.stencils.trial import Treatment, treatment_of
 
-SIFTED_SIZE = 1024 * 1024
+SIFTED_SIZE = 4 * 2**20
 """Sifting has a fixed cost, and makes no objects that would crowd the cache."""
 WORTH_A_TRIAL = 24
 """A trial costs about as much as sending this many rows through the steps."""
@@ -27,6 +28,7 @@ _PATIENCE, _LONGEST_REST = 6, 64
 """After some chunks with few rows alike, ever more go unexamined before the next look."""
 _WORTH_RESPELLING = 0.1
 """The share of lines with escapes from which it pays to look for them first."""
+_UNUSUAL_ESCAPE = re.compile(rb"\\[u/]").search
 _MOST_HELD = 8 * 2**20
 """Bytes of frames."""
 
@@ -78,13 +80,14 @@ class Sieve:
 
     def _respelled(self, lines: list[bytes]) -> bytes:
         """Lines with escapes such as `\\u00e9`, as we would write them. The others as they are."""
-        lines = lines.copy()
-        escaped = [at for at, line in enumerate(lines) if b"\\u" in line or b"\\/" in line]
-        for at, row in zip(escaped, decode_rows([lines[at] for at in escaped]), strict=True):
-            if type(row) is dict and lines[at].startswith(b"{"):
-                lines[at] = jsontext.encode(row) + b"\n"
-        self._respells = len(escaped) > _WORTH_RESPELLING * len(lines)
-        return b"".join(lines)
+        usual, escaped = lines.copy(), 0
+        for at, line in enumerate(lines):
+            if _UNUSUAL_ESCAPE(line) and line.startswith(b"{"):
+                escaped += 1
+                if type(row := decode_rows([line])[0]) is dict:
+                    usual[at] = jsontext.encode(row) + b"\n"
+        self._respells = escaped > _WORTH_RESPELLING * len(lines)
+        return b"".join(usual)
 
     def _covered(self, frames: Frames, numbers: Numbers) -> Alike:
         is_open = ~frames.lines.is_odd

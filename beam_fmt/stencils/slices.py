@@ -14,6 +14,14 @@ def among(characters: bytes) -> NDArray[np.bool_]:
     return np.isin(np.arange(256), list(characters))
 
 
+def places_of(mask: NDArray[np.bool_]) -> Numbers:
+    """As `nonzero`, which for a sparse mask mispredicts a branch at every hit."""
+    packed = np.packbits(mask)
+    eights = (packed != 0).nonzero()[0]
+    bits = np.unpackbits(packed.take(eights)).view(bool).nonzero()[0]
+    return np.asarray((eights.take(bits >> 3) << 3) | (bits & 7))
+
+
 def sliced(data: Any, cuts: Numbers, kind: Any = None) -> Any:
     """An Arrow array of the stretches between rising `cuts`. Nothing is copied."""
     buffers = [None, pa.py_buffer(cuts), pa.py_buffer(data)]

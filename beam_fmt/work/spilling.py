@@ -44,31 +44,31 @@ class Spill(contextlib.ExitStack):
         index: Index = {**batch.keys, "positions": np.asarray(batch.positions, np.int64)}
         if self._keeps_text and (alike or self._keeps_index or len(data) > LONGEST_LINE):
             index["lengths"] = line_lengths(data)
-        examples = []
+        parts, examples = [data], []
         if alike:
-            data, index = self._joined(data, index, alike)
+            parts, index = self._joined(data, index, alike)
             examples = [each.example for each in alike.treatments if each not in self._described]
             self._described.update(alike.treatments)
         self.piece.rows += len(index["positions"])
         if self._keeps_text:
             self.piece.schema.observe(batch.items + examples, np.max(index.get("lengths", 0)))
-            self._file.write(data)
-            self._hash.update(data)
-            self.piece.size += len(data)
+            for part in parts:
+                self.piece.size += self._file.write(part)
+                self._hash.update(part)
         if self._keeps_index:
             self._indexes.append(index)
 
-    def _joined(self, data: bytes, index: Index, alike: Any) -> tuple[Any, Index]:
+    def _joined(self, data: bytes, index: Index, alike: Any) -> tuple[list[Any], Index]:
         more = {"positions": alike.positions} | {s.key: alike.keys(s) for s in self._keying}
-        text: Any = b""
+        parts = []
         places = alike.positions.searchsorted(index["positions"])
         if self._keeps_text:
             text, cuts = alike.written()
             more["lengths"] = np.diff(cuts)
-            text = _with_lines(memoryview(text), cuts[places], data) if data else text
+            parts = _with_lines(memoryview(text), cuts[places], data)
         if not len(places):
-            return text, more
-        return text, {name: np.insert(more[name], places, index[name]) for name in more}
+            return parts, more
+        return parts, {name: np.insert(more[name], places, index[name]) for name in more}
 
     def _finish(self, error: type[BaseException] | None, *_: Any) -> None:
         piece = self.piece
@@ -86,10 +86,10 @@ class Spill(contextlib.ExitStack):
             self._indexes.clear()
 
 
-def _with_lines(text: memoryview, places: NDArray[Any], lines: bytes) -> bytes:
-    """`text`, with each of `lines` put in at its place."""
+def _with_lines(text: memoryview, places: NDArray[Any], lines: bytes) -> list[Any]:
+    """`text` in parts, with each of `lines` put in at its place."""
     starts, ends = [0, *places.tolist()], [*places.tolist(), len(text)]
     parts: list[Any] = [b""] * (2 * len(places) + 1)
     parts[::2] = [text[start:end] for start, end in zip(starts, ends, strict=True)]
     parts[1::2] = lines.splitlines(keepends=True)
-    return b"".join(parts)
+    return parts

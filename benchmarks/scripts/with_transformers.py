@@ -5,11 +5,10 @@ import sys
 from itertools import islice
 
 from by_hand import to_messages
-from transformers import PreTrainedTokenizerFast
+from transformers import AutoTokenizer
 
 source, out, name, most = sys.argv[1:]
-# AutoTokenizer drops this model's rule for digits, and so would keep other rows.
-tokenizer = PreTrainedTokenizerFast.from_pretrained(name)
+tokenizer = AutoTokenizer.from_pretrained(name)
 with open(source, "rb") as lines, open(f"{out}/rows.jsonl", "w", encoding="utf-8") as file:
     while rows := [to_messages(json.loads(line)) for line in islice(lines, 512)]:
         encoded = tokenizer.apply_chat_template(
