@@ -1,8 +1,8 @@
 """The tags in a text, and what they make of its turn."""
 
 import re
-from collections.abc import Set
-from typing import Any, Literal
+from collections.abc import Iterator, Set
+from typing import AnyStr, Literal
 
 from beam_fmt import reasoning
 from beam_fmt.record import ASSISTANT, Turn
@@ -13,44 +13,39 @@ TextTrait = Literal["blank", "placeholder", "tool-tags", "inline-reasoning", "un
 _TAG = r"""<(?:
     (?P<placeholder> (?:image|video|audio)> )
   | (?P<tool> (?:tools|tool_call|tool_response)> )
-  | (?P<think> think> )
-  | (?P<marker> \|begin_of_thought\|> )
+  | (?P<first> %s think> )
+  | (?P<opener> think> | \|begin_of_thought\|> )
   | (?P<answer> /think> (?:\\n|\s)*+ [^"\\\xc2\xe1-\xe3] )
   | (?P<closer> /think> )
 )"""
-_SCANNERS: dict[type, tuple[Any, Any]] = {
-    str: ("<", re.compile(_TAG, re.VERBOSE).match),
-    bytes: (b"<", re.compile(_TAG.encode(), re.VERBOSE).match),
-}
+_IN_TEXT = re.compile(_TAG % r"(?<=\A<)", re.VERBOSE)
+_IN_JSON = re.compile((_TAG % r"""(?<="<) (?<!\\"<)""").encode(), re.VERBOSE)
 _NO_TAGS: Set[str] = frozenset()
+
+TAG_NAMES = tuple(_IN_TEXT.groupindex)
 
 
 def tags_in(text: str) -> Set[str]:
-    """Their names, with "first" too if a thought opens the text. Or just "blank"."""
+    """Their names, or else perhaps "blank"."""
     if type(text) is not str and isinstance(text, Gap):
         return text.tags
     if "<" in text:
-        return names_of(find_tags(text))
+        return {str(tag.lastgroup) for tag in _find_tags(text, "<", _IN_TEXT)}
     return _NO_TAGS if text and not text.isspace() else {"blank"}
 
 
-def names_of(tags: list[tuple[int, str]], start: int = 0) -> Set[str]:
-    """Of the tags that were found in a text that begins at `start`."""
-    names = {name for _, name in tags}
-    return names | {"first"} if (start, "think") in tags[:1] else names
+def tags_in_json(text: bytes) -> Iterator[re.Match[bytes]]:
+    """Those of all its strings, unless `<` or `/` is escaped."""
+    return _find_tags(text, b"<", _IN_JSON)
 
 
-def find_tags(text: str | bytes) -> list[tuple[int, str]]:
-    """The place and name of each, in a text or in JSON that has no escapes for `<` or `/`."""
-    less, match = _SCANNERS[bytes if isinstance(text, bytes) else str]
-    tags = []
+def _find_tags(text: AnyStr, less: AnyStr, tag: re.Pattern[AnyStr]) -> Iterator[re.Match[AnyStr]]:
     # `find` skips plain text ten times as fast as a pattern's own search.
     place = text.find(less)
     while place >= 0:
-        if found := match(text, place):
-            tags.append((place, found.lastgroup))
+        if found := tag.match(text, place):
+            yield found
         place = text.find(less, place + 1)
-    return tags
 
 
 def text_traits(turn: Turn) -> list[TextTrait]:
@@ -62,7 +57,7 @@ def text_traits(turn: Turn) -> list[TextTrait]:
         traits.append("placeholder")
     if "tool" in tags:
         traits.append("tool-tags")
-    if turn.role == ASSISTANT and not tags.isdisjoint(("think", "marker", "answer", "closer")):
+    if turn.role == ASSISTANT and not tags.isdisjoint(("first", "opener", "answer", "closer")):
         traits += ["inline-reasoning"] if {"first", "answer"} <= tags else _reasoning_traits(turn)
     return traits
 

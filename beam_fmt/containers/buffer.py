@@ -29,13 +29,31 @@ class Buffer:
         return buffer
 
     def fill(self, size: int) -> None:
+        for block in self._more(size):
+            self.data += block
+
+    def _more(self, size: int) -> Iterator[bytes]:
+        """The blocks that bring what is held to `size`."""
+        missing = size - len(self.data)
         try:
-            while len(self.data) < size and not self.ended:
-                self.data += next(self._blocks)
+            while missing > 0 and not self.ended:
+                yield (block := next(self._blocks))
+                missing -= len(block)
         except StopIteration:
             self.ended = True
         except DamagedInput as damage:
             self.ended, self.damage = True, damage
+
+    def take_about(self, size: int, find_end: Callable[[bytes], int]) -> bytes:
+        """Up to an end in the block that brings it to `size`, with one copy. Or else nothing."""
+        blocks = list(self._more(size))
+        if not (end := find_end(blocks[-1]) if blocks and not self.ended else 0):
+            self.data += b"".join(blocks)
+            return b""
+        last = memoryview(blocks.pop())
+        taken = b"".join([self.data, *blocks, last[:end]])
+        self.data[:] = last[end:]
+        return taken
 
     def top_up(self) -> None:
         self.fill(CHUNK_SIZE)

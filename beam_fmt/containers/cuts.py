@@ -28,7 +28,7 @@ def _cuts_in(data: bytes | bytearray, start: int = 0) -> Iterator[int]:
             yield found.end()
 
 
-def last_cut(data: bytearray) -> int:
+def last_cut(data: bytes | bytearray) -> int:
     """A cut near the end, or 0 if there is none at all."""
     end = len(data)
     while (end := data.rfind(b"\n", 0, end)) >= 0:

@@ -44,9 +44,11 @@ class _Reader:
 
     def read(self, buffer: Buffer) -> Iterator[Chunk]:
         while not buffer.ended or buffer.data:
+            wanted = min(self._sifter.wanted(), self._limit) if self._sifter else 0
+            if whole := buffer.take_about(wanted, _sure_cut):
+                yield from self._decode(whole, self._sifter)
+                continue
             buffer.grow(self._limit)
-            wanted = self._sifter.wanted() if self._sifter else 0
-            buffer.fill(min(wanted, self._limit))
             cut = last_cut(buffer.data)
             if buffer.ended and not buffer.damage and len(buffer.data) <= self._limit:
                 cut = len(buffer.data)
@@ -171,6 +173,12 @@ class _Reader:
             self._line += buffer.data.count(b"\n", 0, size)
             self._in_line = buffer.data[size - 1] != ord("\n")
             buffer.drop(size)
+
+
+def _sure_cut(block: bytes) -> int:
+    """One that holds whatever came before the block."""
+    cut = last_cut(block)
+    return cut if cut > REACH else 0
 
 
 def _is_indented(data: bytearray, limit: int) -> bool:

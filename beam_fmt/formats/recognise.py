@@ -12,6 +12,7 @@ from beam_fmt.formats.reading import Reading
 from beam_fmt.jsontext import Row
 from beam_fmt.outline import changed, surveyed
 from beam_fmt.record import ASSISTANT, TOOL, Media, Record, Turn
+from beam_fmt.wording import listed
 
 KNOWN_KEYS = frozenset(
     {
@@ -152,8 +153,8 @@ class Recogniser:
             columns.place_media(record, {})
         if reading.awaited and f"{reading.awaited}s" not in traits:
             raise PlaceholderMismatch(f"a part points into `{reading.awaited}s`, which is empty")
-        if "images" not in traits and (listed := _metadata_images(record)):
-            columns.place_media(record, {"image": listed})
+        if "images" not in traits and (images := _metadata_images(record)):
+            columns.place_media(record, {"image": images})
             surveyed(record)
         if reading.dialect and (
             record.source == "messages" or reading.dialect in ("swift-sharegpt", "hermes")
@@ -216,14 +217,13 @@ def _speaks_of_tools(turn: Turn) -> bool:
 
 def _metadata_images(record: Record) -> list[Media]:
     metadata = record.columns.get("metadata")
-    listed = metadata.get("images") if isinstance(metadata, dict) else None
-    is_list = isinstance(listed, list) and all(isinstance(item, str) for item in listed)
-    usable = listed and (is_list or isinstance(listed, str))
-    return media.read_references(listed, "image", "metadata.images") if usable else []
+    images = metadata.get("images") if isinstance(metadata, dict) else None
+    is_list = isinstance(images, list) and all(isinstance(item, str) for item in images)
+    usable = images and (is_list or isinstance(images, str))
+    return media.read_references(images, "image", "metadata.images") if usable else []
 
 
 def _advice(keys: list[str], forced: str | None) -> str:
-    listed = ", ".join(keys[:12]) + (", …" if len(keys) > 12 else "")
     start = f"not a {forced} row" if forced else "no known format"
     if not keys:
         return f"{start}: the row is empty"
@@ -234,4 +234,4 @@ def _advice(keys: list[str], forced: str | None) -> str:
     )
     maps = " ".join(f"--map {key}={field}" for key, field in zip(free, fields, strict=False))
     advice = f"Try {maps}" if maps else "Name the prompt with --map COLUMN=instruction"
-    return f"{start}; its keys are {listed}. {advice}"
+    return f"{start}; its keys are {listed(keys)}. {advice}"

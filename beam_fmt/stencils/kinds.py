@@ -1,8 +1,7 @@
 """The kinds of the values that are lifted out of rows, as one byte each."""
 
 import re
-from collections import defaultdict
-from itertools import compress, count
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from beam_fmt import jsontext
 from beam_fmt.containers.schema import DATE_LENGTHS, marks_of
-from beam_fmt.markup import find_tags, names_of, tags_in
+from beam_fmt.markup import TAG_NAMES, tags_in, tags_in_json
 from beam_fmt.stencils.gap import Gap, Kind, Trial
 from beam_fmt.stencils.slices import Numbers, among
 
@@ -35,18 +34,18 @@ class Kinds:
 
     def of_texts(self, text: bytes, starts: Numbers, ends: Numbers) -> Codes:
         """Few texts can be of a special kind, and only those are looked at one by one."""
-        kinds = {
-            number: Kind(str, frozenset(names_of(tags, starts[number])))
-            for number, tags in _tags_by_text(text, starts, ends).items()
-        }
+        codes = np.full(len(starts), self._code(Kind(str)), np.uint8)
+        bits = _tag_bits(text, starts, ends)
+        for each in set(bits.compress(bits).tolist()):
+            tags = frozenset(name for bit, name in enumerate(TAG_NAMES) if each >> bit & 1)
+            codes[bits == each] = self._code(Kind(str, tags))
         data, lengths = np.frombuffer(text, np.uint8), ends - starts
         may_be_date = (lengths >= DATE_LENGTHS.start) & (lengths < DATE_LENGTHS.stop)
         may_be_date &= data.take(starts + len("2026"), mode="clip") == ord("-")
         for number in (may_be_date | _ODD_START.take(data.take(starts))).nonzero()[0].tolist():
             value = jsontext.decode_own(text[starts[number] - 1 : ends[number] + 1])
-            kinds[number] = Kind(str, frozenset(tags_in(value)), value[0] == "[", marks_of(value))
-        codes = np.full(len(starts), self._code(Kind(str)), np.uint8)
-        codes[list(kinds)] = list(map(self._code, kinds.values()))
+            kind = Kind(str, frozenset(tags_in(value)), value[0] == "[", marks_of(value))
+            codes[number] = self._code(kind)
         return codes
 
     def of_scalars(self, spellings: list[bytes], lengths: Numbers) -> Codes | None:
@@ -93,12 +92,13 @@ class Kinds:
         return self._codes.get(kind, NO_CODE)
 
 
-def _tags_by_text(text: bytes, starts: Numbers, ends: Numbers) -> dict[int, list[tuple[int, str]]]:
-    by_text = defaultdict(list)
-    if len(starts) and (tags := find_tags(text)):
-        places = np.array([place for place, _ in tags])
+def _tag_bits(text: bytes, starts: Numbers, ends: Numbers) -> Codes:
+    """For each text, a bit for each of `TAG_NAMES` that it has."""
+    bits = np.zeros(len(starts), np.uint8)
+    if len(starts) and (tags := list(tags_in_json(text))):
+        places = np.array([tag.start() for tag in tags])
+        own_bits = np.array([1 << tag.lastindex >> 1 for tag in tags if tag.lastindex], np.uint8)
         numbers = starts.searchsorted(places, "right") - 1
         is_inside = (numbers >= 0) & (places < ends[numbers])
-        for number, tag in compress(zip(numbers.tolist(), tags, strict=True), is_inside.tolist()):
-            by_text[number].append(tag)
-    return by_text
+        np.bitwise_or.at(bits, numbers[is_inside], own_bits[is_inside])
+    return bits

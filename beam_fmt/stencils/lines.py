@@ -6,10 +6,15 @@ Nothing is parsed here, and no row is judged: an odd line is only left to the de
 import numpy as np
 from numpy.typing import NDArray
 
-from beam_fmt.stencils.slices import Numbers, among, is_utf8, places_of
+from beam_fmt.stencils.slices import Bytes, Numbers, among, is_utf8, places_of
 
 _QUOTE, _BACKSLASH, _LF, _CR, _SPACE, _OPEN, _CLOSE = b'"\\\n\r {}'
 _USUAL_ESCAPE = among(b'"\\nrtbf')
+
+
+def _is_special(data: Bytes) -> NDArray[np.bool_]:
+    """With one bit flipped, a quote sorts just above the control characters."""
+    return np.asarray(((data ^ 2) <= _QUOTE ^ 2) | (data == _BACKSLASH))
 
 
 class Lines:
@@ -17,10 +22,7 @@ class Lines:
         """`text` ends in a line break."""
         self.text = text
         self.data = data = np.frombuffer(text, np.uint8)
-        # With one bit flipped, a quote sorts just above the control characters.
-        is_special = (data ^ 2) <= _QUOTE ^ 2
-        is_special |= data == _BACKSLASH
-        places = places_of(is_special)
+        places = places_of(data, _is_special)
         found = data.take(places)
         self.cuts: Numbers = np.concatenate(([0], places.compress(found == _LF) + 1))
         self.is_odd = ~self._stand_alone()
@@ -57,7 +59,7 @@ class Lines:
         if len(places):
             self.set_odd(places[(self.data[places] != _CR) | (self.data[places + 1] != _LF)])
 
-    def _check_escapes(self, places: Numbers, found: NDArray[np.uint8]) -> None:
+    def _check_escapes(self, places: Numbers, found: Bytes) -> None:
         """Also takes the escaped quotes out of `found`."""
         slashes = (found == _BACKSLASH).nonzero()[0]
         escaped = self.data.take(places.take(slashes) + 1)

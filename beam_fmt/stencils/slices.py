@@ -1,12 +1,16 @@
 """Moving many stretches of bytes at once, with no Python object for any of them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+Bytes = NDArray[np.uint8]
 Numbers = NDArray[np.intp]
+
+_FITS_CACHE = 128 * 1024
 
 
 def among(characters: bytes) -> NDArray[np.bool_]:
@@ -14,12 +18,19 @@ def among(characters: bytes) -> NDArray[np.bool_]:
     return np.isin(np.arange(256), list(characters))
 
 
-def places_of(mask: NDArray[np.bool_]) -> Numbers:
-    """As `nonzero`, which for a sparse mask mispredicts a branch at every hit."""
-    packed = np.packbits(mask)
-    eights = (packed != 0).nonzero()[0]
-    bits = np.unpackbits(packed.take(eights)).view(bool).nonzero()[0]
-    return np.asarray((eights.take(bits >> 3) << 3) | (bits & 7))
+def places_of(data: Bytes, test: Callable[[Bytes], NDArray[np.bool_]]) -> Numbers:
+    """Of the bytes that pass."""
+    windows = (data[start : start + _FITS_CACHE] for start in range(0, len(data), _FITS_CACHE))
+    return _set_bits(np.concatenate([np.packbits(test(window)) for window in windows]))
+
+
+def _set_bits(packed: Bytes) -> Numbers:
+    """`nonzero` is slow where under a tenth are hits, so empty bytes are left out first."""
+    is_used = packed != 0
+    is_sparse = len(packed) > 1000 and 10 * np.count_nonzero(is_used) <= len(packed)
+    used = _set_bits(np.packbits(is_used)) if is_sparse else is_used.nonzero()[0]
+    bits = np.unpackbits(packed.take(used)).view(bool).nonzero()[0]
+    return np.asarray((used.take(bits >> 3) << 3) | (bits & 7))
 
 
 def sliced(data: Any, cuts: Numbers, kind: Any = None) -> Any:
@@ -28,7 +39,7 @@ def sliced(data: Any, cuts: Numbers, kind: Any = None) -> Any:
     return pa.Array.from_buffers(kind or pa.large_binary(), len(cuts) - 1, buffers)
 
 
-def gathered(data: Any, cuts: Numbers, picks: Numbers) -> tuple[NDArray[np.uint8], Numbers]:
+def gathered(data: Any, cuts: Numbers, picks: Numbers) -> tuple[Bytes, Numbers]:
     """The picked stretches, one after another, and the cuts between them."""
     indexes = pa.Array.from_buffers(pa.int64(), len(picks), [None, pa.py_buffer(picks)])
     _, offsets, result = sliced(data, cuts).take(indexes).buffers()

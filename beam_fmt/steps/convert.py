@@ -10,6 +10,7 @@ from beam_fmt.jsontext import Row
 from beam_fmt.record import Record
 from beam_fmt.steps.validate import TargetOptions, Validate
 from beam_fmt.tally import Tally
+from beam_fmt.wording import listed
 
 
 class Write(Step):
@@ -46,11 +47,14 @@ class Write(Step):
 
     def notes(self, tally: Tally) -> Iterable[str]:
         if names := tally.counts.get("columns-dropped"):
-            yield f"Left out, as {self.target} has no room for them: the columns {_listed(names)}."
+            yield (
+                f"Left out, as {self.target} has no room for them:"
+                f" the columns {listed(sorted(names))}."
+            )
         if names := tally.counts.get("columns-moved"):
             yield (
                 f"These columns would mean something else in {self.target}, so they moved under"
-                f" `metadata`: {_listed(names)}."
+                f" `metadata`: {listed(sorted(names))}."
             )
 
 
@@ -89,8 +93,3 @@ def _stepping_aside(record: Record, target: Format, tally: Tally) -> Row:
         moved = {} if metadata is None else {"metadata": metadata}
     moved |= {name: value for name, value in columns.items() if name in clashing}
     return {**{k: v for k, v in columns.items() if k not in clashing}, "metadata": moved}
-
-
-def _listed(names: Iterable[str]) -> str:
-    ordered = sorted(names)
-    return ", ".join(ordered[:12]) + (", …" if len(ordered) > 12 else "")

@@ -20,6 +20,7 @@ from beam_fmt.rules.losses import LOSSES, CannotHoldWeights
 from beam_fmt.rules.weights import WeightRule
 from beam_fmt.steps.layout import OneLayout
 from beam_fmt.tally import Tally
+from beam_fmt.wording import many
 
 DAMAGED_INPUT = "damaged-input"
 LOSS_KINDS = (*LOSSES, DAMAGED_INPUT)
@@ -160,7 +161,7 @@ class Validate(Step):
 
     def notes(self, tally: Tally) -> Iterable[str]:
         for change, rows in sorted(tally.counts.get("changes", {}).items()):
-            amount = f"{rows:,} row{'s' * (rows != 1)}"
+            amount = many(rows)
             if change == "respelled":
                 done = _SPELLED_AS.get(self.spelling, "rewritten as a <think> block")
                 yield f"Reasoning was {done} in {amount}."

@@ -13,7 +13,7 @@ from beam_fmt import jsontext
 from beam_fmt.options import Options, choices, flag
 from beam_fmt.problems import DataFailed
 from beam_fmt.report.build import Report
-from beam_fmt.wording import inert
+from beam_fmt.wording import inert, many
 from pipelines.cli import DATA_FAILED
 from pipelines.progress import showing_progress
 from pipelines.runners import NEWS
@@ -117,7 +117,7 @@ def _print_receipt(receipt: Report) -> None:
         return
     size, blocks = receipt["input_size"], receipt["blocks"]
     say(
-        f"The job would read {size:,} bytes in {blocks:,} block{'s' * (blocks != 1)} on the"
+        f"The job would read {size:,} bytes in {many(blocks, 'block')} on the"
         f" {receipt['runner']} runner. Nothing was written. Leave out --dry-run to run it."
     )
 
