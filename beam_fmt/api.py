@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+import msgspec
+
 from beam_fmt import jsontext
 from beam_fmt.batch import Batch, Origin, Step, run_steps
 from beam_fmt.decoding import decode_rows
@@ -116,5 +118,5 @@ def _as_json(row: Any) -> bytes:
 
 def plain_rows(rows: list[Any]) -> list[Row]:
     """A writer's rows, as dicts and lists."""
-    plain: list[Row] = jsontext.decode_own(jsontext.encode(rows))
+    plain: list[Row] = msgspec.to_builtins(rows, builtin_types=[jsontext.SpelledFloat])
     return plain

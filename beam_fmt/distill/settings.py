@@ -3,9 +3,7 @@
 import contextlib
 import json
 import typing
-from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import partial
 from typing import Any
 
 from beam_fmt.options import Options, field_key, parse_pairs, split_commas
@@ -37,15 +35,8 @@ def read_settings(path: str) -> dict[str, Any]:
 def _parse(text: bytes | str, source: str) -> Any:
     # YAML cannot read all JSON: not a tab as indent, nor an emoji as two escapes.
     with contextlib.suppress(ValueError, RecursionError):
-        return json.loads(text, object_pairs_hook=partial(_without_repeats, source))
+        return json.loads(text)
     return _parse_yaml(text, source)
-
-
-def _without_repeats(source: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    for name, times in Counter(name for name, _ in pairs).items():
-        if times > 1:
-            raise UsageError(f"{source}: {name!r} is given twice. Correct the JSON.")
-    return dict(pairs)
 
 
 def _parse_yaml(text: bytes | str, source: str) -> Any:

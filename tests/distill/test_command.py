@@ -50,7 +50,6 @@ def test_help_and_docs_name_every_stage_parameter_and_shape(beam_fmt):
         ("quality-filter --set min_score.a=1", "Did you mean 'min_scores'?"),
         ("quality-filter --set keep_top_k=many", "keep_top_k cannot be 'many'"),
         ("quality-filter --set keep_top_k=", "keep_top_k cannot be ''"),
-        ('quality-filter --set min_scores={"a":1,"a":2}', "'a' is given twice"),
         ("build-sft --set system_prompt=\udcff", "bytes that are not UTF-8"),
         ("quality-filter --set keep_top_ratio=50", "keep_top_ratio cannot be 50"),
         ("quality-filter --set min_scores.a=high", "min_scores cannot be"),

@@ -1,0 +1,34 @@
+"""What each release wrote or took still opens. A folder here is named after its release."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import read_jsonl
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.*.*/")), ids=lambda path: path.name)
+def stored(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "stored")
+
+
+def test_its_shards_are_an_input(beam_fmt, stored):
+    result = beam_fmt("convert", stored / "output", "--to", "messages", "-o", "new")
+    assert result.rows() == read_jsonl(*stored.glob("output/data/*"))
+
+
+def test_its_errors_are_an_input(beam_fmt, stored):
+    result = beam_fmt("validate", stored / "output/errors", "-o", "new")
+    assert result.codes == [row["code"] for row in read_jsonl(*stored.glob("output/errors/*"))]
+
+
+def test_its_output_can_be_replaced(beam_fmt, jsonl, stored):
+    rows = jsonl([{"query": "q", "response": "a"}])
+    result = beam_fmt("convert", rows, "--to", "alpaca", "-o", stored / "output", "--overwrite")
+    assert (len(result.rows()), result.errors) == (1, [])
+
+
+def test_its_recipe_runs(beam_fmt, stored):
+    assert beam_fmt("run", stored / "recipe.json").status == 0
+    assert len(read_jsonl(*stored.glob("mixed/data/*"))) == 5
