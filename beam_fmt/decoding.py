@@ -10,6 +10,8 @@ from beam_fmt import jsontext
 from beam_fmt.jsontext import Row
 from beam_fmt.problems import Problem, excerpt
 
+_ERROR_KEYS = {"file", "line", "code", "message", "raw"}
+
 
 class NotAnObject(Problem):
     """A line or an array item is a bare value (null, a text, a number, a list), not a row.
@@ -28,6 +30,11 @@ def _value(depth: int) -> Any:
 
 _decode_shallow = msgspec.json.Decoder(GenericAlias(dict, (str, _value(5)))).decode
 """Takes rows too shallow to need a depth check, and no fractions, which it would respell."""
+
+
+def is_error_entry(row: object) -> bool:
+    """A line of an errors file, which as an input stands for the row in its `raw`."""
+    return type(row) is dict and isinstance(row.get("raw"), str) and row.keys() == _ERROR_KEYS
 
 
 def decode_rows(texts: Sequence[bytes]) -> list[Row | Problem]:

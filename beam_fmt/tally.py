@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 EXAMPLES = 3
-_MOST_NAMES = 200
+MOST_NAMES = 200
 
 
 class Tally(msgspec.Struct):
@@ -29,7 +29,7 @@ class Tally(msgspec.Struct):
         """Count names that are users' own, of which only so many are kept."""
         for name, times in sorted(Counter(names).items()):
             known = self.counts.get(topic, ())
-            if name in known or len(known) < _MOST_NAMES:
+            if name in known or len(known) < MOST_NAMES:
                 self.count(topic, name, times * amount)
 
     def wants(self, topic: str, rank: int) -> bool:

@@ -20,7 +20,9 @@ _MAX_FIELDS = 200
 _MAX_LEVEL = 16
 _FREE_FORM = frozenset({"arguments", "parameters"})
 _FRACTION = re.compile(rb"[:,\[]-?\d+(?:\.\d*[1-9]|[eE]-)")
-_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d(?::\d\d){0,2}(?:Z|[+-]\d\d(?::?\d\d)?)?)?")
+_DATE = re.compile(
+    r"\d{4}-\d\d-\d\d(?:[ T]\d\d(?::\d\d){0,2}(?:Z|[+-]\d\d(?::?\d\d)?)?)?", re.ASCII
+)
 DATE_LENGTHS = range(10, 26)
 
 LONGEST_LINE = 1_000_000

@@ -19,7 +19,6 @@ _WORD_MASKS = np.array([256**length - 1 for length in range(9)], np.uint64)
 
 _OPENS_SCALAR, _IN_SCALAR = among(b"-0123456789tf"), among(b"+-.0123456789Eaeflrstu")
 _LONGEST_SCALAR = 32
-_TO_A_TEXT = len('": "')
 
 _Values = tuple[Numbers, Numbers, Codes]
 """Where each starts and ends, and the code of its kind. A text is without its quotes."""
@@ -57,13 +56,16 @@ class Frames:
         firsts, lasts = quotes[::2] + 1, quotes[1::2].copy()
         is_key = data.take(lasts + 1) == ord(":")
         keys = is_key.nonzero()[0]
-        telling = keys.compress(self._are_telling(firsts.take(keys), lasts.take(keys)))
+        is_telling = np.zeros(len(is_key), bool)
+        is_telling[keys] = self._are_telling(firsts.take(keys), lasts.take(keys))
         is_text = ~is_key & (lasts > firsts)
-        is_text[np.minimum(telling + 1, len(is_text) - 1)] = is_key[telling] = False
+        is_text[1:] &= ~is_telling[:-1]
         starts, ends = firsts.compress(is_text), lasts.compress(is_text)
         codes = self._kinds.of_texts(self.lines.text, starts, ends)
-        is_key[:-1] &= firsts[1:] - lasts[:-1] > _TO_A_TEXT
-        if not (scalars := self._scalars(lasts.compress(is_key) + 2)):
+        # A key that the next string follows at once has no room for a number.
+        may_have_scalar = is_key & ~is_telling
+        may_have_scalar[:-1] &= firsts[1:] - lasts[:-1] > len('": "')
+        if not (scalars := self._scalars(lasts.compress(may_have_scalar) + len('":'))):
             return starts, ends, codes
         starts, ends = np.concatenate([starts, scalars[0]]), np.concatenate([ends, scalars[1]])
         order = starts.argsort(kind="stable")

@@ -36,7 +36,7 @@ class Kinds:
         """Few texts can be of a special kind, and only those are looked at one by one."""
         codes = np.full(len(starts), self._code(Kind(str)), np.uint8)
         bits = _tag_bits(text, starts, ends)
-        for each in set(bits.compress(bits).tolist()):
+        for each in sorted(set(bits.compress(bits).tolist())):
             tags = frozenset(name for bit, name in enumerate(TAG_NAMES) if each >> bit & 1)
             codes[bits == each] = self._code(Kind(str, tags))
         data, lengths = np.frombuffer(text, np.uint8), ends - starts
@@ -60,10 +60,12 @@ class Kinds:
         plain: dict[type, int] = {each: self._code(Kind(each)) for each in (bool, int)}
         codes = np.frombuffer(bytearray(plain.get(type(value), 0) for value in values), np.uint8)
         others = ((codes == NO_CODE) | (lengths > _SURELY_SMALL)).nonzero()[0].tolist()
-        codes[others] = [
-            self._code(Kind(int if type(value) is int else float, marks=marks_of(value)))
-            for value in map(values.__getitem__, others)
-        ]
+        kinds = [(type(values[at]) is int, marks_of(values[at])) for at in others]
+        known = {
+            (is_whole, marks): self._code(Kind(int if is_whole else float, marks=marks))
+            for is_whole, marks in dict.fromkeys(kinds)
+        }
+        codes[others] = list(map(known.__getitem__, kinds))
         return codes
 
     def row_of(self, frame: bytes, trial: Trial) -> Any:

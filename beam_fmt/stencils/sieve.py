@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from io import BytesIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from beam_fmt import jsontext
 from beam_fmt.batch import Step
@@ -15,22 +14,19 @@ from beam_fmt.stencils.alike import Alike
 from beam_fmt.stencils.frames import Frames
 from beam_fmt.stencils.kinds import Kinds
 from beam_fmt.stencils.lines import Lines
+from beam_fmt.stencils.pacing import Pacing
 from beam_fmt.stencils.slices import Numbers
 from beam_fmt.stencils.trial import Treatment, treatment_of
 
-SIFTED_SIZE = 4 * 2**20
-"""Sifting has a fixed cost, and makes no objects that would crowd the cache."""
 WORTH_A_TRIAL = 24
 """A trial costs about as much as sending this many rows through the steps."""
 _BEFORE_A_RETRIAL = 40
 """Times as many rows. A trial can fail for the values of the row that it was held on."""
-_PATIENCE, _LONGEST_REST = 6, 64
-"""After some chunks with few rows alike, ever more go unexamined before the next look."""
 _WORTH_RESPELLING = 0.1
 """The share of lines with escapes from which it pays to look for them first."""
 _UNUSUAL_ESCAPE = re.compile(rb"\\[u/]").search
 _MOST_HELD = 8 * 2**20
-"""Bytes of frames."""
+"""Bytes of frames and stencils."""
 
 
 class Sieve:
@@ -39,10 +35,10 @@ class Sieve:
     def __init__(self, steps: Sequence[Step], longest: int, *, writes: bool) -> None:
         """`longest` is the limit on a row's size."""
         self._steps, self._longest, self._writes = steps, longest, writes
-        self._kinds = Kinds()
-        self._known: dict[bytes, Treatment | int] = {}
-        """A number counts a frame's rows towards its next trial."""
-        self._held = self._poor = self._resting = self._start = self._end = 0
+        self._kinds, self._pacing = Kinds(), Pacing()
+        self._treatments: dict[bytes, Treatment] = {}
+        self._rows_to_trial: dict[bytes, int] = {}
+        self._held = self._start = self._end = 0
         self._respells = False
 
     def follow(self, start: int, end: int) -> None:
@@ -50,8 +46,7 @@ class Sieve:
         self._start, self._end = start, end
 
     def wanted(self) -> int:
-        self._resting -= 1
-        return 0 if self._resting >= 0 else 1 if self._poor else SIFTED_SIZE
+        return self._pacing.next_size()
 
     def sift(self, text: bytes, lines: int | Sequence[int]) -> Sifted | None:
         if not (text.endswith(b"\n") and 8 <= len(text) <= self._longest):
@@ -60,8 +55,7 @@ class Sieve:
         frames, count = Frames(usual, self._kinds), len(usual)
         numbers = np.arange(lines, lines + count) if isinstance(lines, int) else np.array(lines)
         alike = self._covered(frames, numbers)
-        self._poor = 0 if 4 * len(alike.lines) > count else self._poor + 1
-        self._resting = min(self._poor - _PATIENCE, _LONGEST_REST)
+        self._pacing.note_coverage(len(alike.lines) / count)
         if not len(alike.lines):
             return None
         is_left = np.ones(count, bool)
@@ -98,32 +92,36 @@ class Sieve:
         counts = np.bincount(frames.frame_of[is_open], minlength=len(frames.distinct))
         treatments: list[Treatment] = []
         choices = np.full(len(counts), -1)
-        for number, count in enumerate(counts.tolist()):
-            known = self._known.get(frames.distinct[number], 0) if count else None
-            if isinstance(known, int):
-                known = self._learn(frames, number, known + count, is_open)
-            if isinstance(known, Treatment):
+        for number in counts.nonzero()[0].tolist():
+            frame = frames.distinct[number]
+            if frame not in self._treatments and self._is_due(frame, int(counts[number])):
+                line = int((is_open & (frames.frame_of == number)).argmax())
+                # This row goes the long way, so the schema and the report meet it in its place.
+                is_open[line] = False
+                self._hold_trial(frames, line)
+            if treatment := self._treatments.get(frame):
                 choices[number] = len(treatments)
-                treatments.append(known)
-                for first, second in known.unequal:
+                treatments.append(treatment)
+                # Texts of different lengths surely differ. The steps can compare the others.
+                for first, second in treatment.unequal:
                     lines = (is_open & (frames.frame_of == number)).nonzero()[0]
                     is_open[lines] = frames.lengths(lines, first) != frames.lengths(lines, second)
         chosen = choices[frames.frame_of]
         lines = (is_open & (chosen >= 0)).nonzero()[0]
         return Alike(frames, lines, numbers[lines], treatments, chosen[lines])
 
-    def _learn(
-        self, frames: Frames, number: int, met: int, is_open: NDArray[np.bool_]
-    ) -> Treatment | int:
-        frame = frames.distinct[number]
-        self._held += len(frame) * (frame not in self._known)
+    def _is_due(self, frame: bytes, rows: int) -> bool:
+        self._held += len(frame) * (frame not in self._rows_to_trial)
         if self._held > _MOST_HELD:
-            self._known, self._held = {}, 0
-        known: Treatment | int = met
-        if met >= WORTH_A_TRIAL:
-            line = int((is_open & (frames.frame_of == number)).argmax())
-            is_open[line] = False  # So that the report can show a row of every frame.
-            treatment = treatment_of(self._steps, frames, line, self._kinds, writes=self._writes)
-            known = treatment or -_BEFORE_A_RETRIAL * WORTH_A_TRIAL
-        self._known[frame] = known
-        return known
+            self._treatments, self._rows_to_trial, self._held = {}, {}, 0
+        left = self._rows_to_trial[frame] = self._rows_to_trial.get(frame, WORTH_A_TRIAL) - rows
+        return left <= 0
+
+    def _hold_trial(self, frames: Frames, line: int) -> None:
+        frame = frames.distinct[frames.frame_of[line]]
+        self._rows_to_trial[frame] = _BEFORE_A_RETRIAL * WORTH_A_TRIAL
+        if treatment := treatment_of(self._steps, frames, line, self._kinds, writes=self._writes):
+            self._treatments[frame] = treatment
+            for stencil in treatment.stencils.values():
+                self._held += len(stencil.text)
+                self._pacing.note_growth(len(stencil.text) / len(frame))

@@ -19,16 +19,10 @@ def among(characters: bytes) -> NDArray[np.bool_]:
 
 
 def places_of(data: Bytes, test: Callable[[Bytes], NDArray[np.bool_]]) -> Numbers:
-    """Of the bytes that pass."""
+    """Of the bytes that pass. `nonzero` is slow on a sparse mask, so it gets the used eighths."""
     windows = (data[start : start + _FITS_CACHE] for start in range(0, len(data), _FITS_CACHE))
-    return _set_bits(np.concatenate([np.packbits(test(window)) for window in windows]))
-
-
-def _set_bits(packed: Bytes) -> Numbers:
-    """`nonzero` is slow where under a tenth are hits, so empty bytes are left out first."""
-    is_used = packed != 0
-    is_sparse = len(packed) > 1000 and 10 * np.count_nonzero(is_used) <= len(packed)
-    used = _set_bits(np.packbits(is_used)) if is_sparse else is_used.nonzero()[0]
+    packed = np.concatenate([np.packbits(test(window)) for window in windows])
+    used = (packed != 0).nonzero()[0]
     bits = np.unpackbits(packed.take(used)).view(bool).nonzero()[0]
     return np.asarray((used.take(bits >> 3) << 3) | (bits & 7))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from beam_fmt import jsontext
 from beam_fmt.batch import Batch, Keying, Origin, Step
+from beam_fmt.decoding import is_error_entry
 from beam_fmt.problems import Problem
 from beam_fmt.stencils.frames import Frames
 from beam_fmt.stencils.gap import Trial, ValueNeeded
@@ -44,7 +45,8 @@ def treatment_of(
     """For the frame of this line. It must also give what the steps make of the line itself."""
     trial = Trial()
     try:
-        real = _run(steps, jsontext.decode(frames.lines[line]), Trial(), writes)
+        row = jsontext.decode(frames.lines[line])
+        real = None if is_error_entry(row) else _run(steps, row, Trial(), writes)
         frame = real and kinds.row_of(frames.distinct[frames.frame_of[line]], trial)
         general = frame and _run(steps, frame, trial, writes)
     except (Problem, ValueNeeded, TypeError):

@@ -1,6 +1,6 @@
 """Records to a target's rows."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import chain
 from operator import attrgetter
 
@@ -9,7 +9,7 @@ from beam_fmt.formats import Format, find_target
 from beam_fmt.jsontext import Row
 from beam_fmt.record import Record
 from beam_fmt.steps.validate import TargetOptions, Validate
-from beam_fmt.tally import Tally
+from beam_fmt.tally import MOST_NAMES, Tally
 from beam_fmt.wording import listed
 
 
@@ -47,14 +47,11 @@ class Write(Step):
 
     def notes(self, tally: Tally) -> Iterable[str]:
         if names := tally.counts.get("columns-dropped"):
-            yield (
-                f"Left out, as {self.target} has no room for them:"
-                f" the columns {listed(sorted(names))}."
-            )
+            yield f"Left out, as {self.target} has no room for them: the columns {_named(names)}."
         if names := tally.counts.get("columns-moved"):
             yield (
                 f"These columns would mean something else in {self.target}, so they moved under"
-                f" `metadata`: {listed(sorted(names))}."
+                f" `metadata`: {_named(names)}."
             )
 
 
@@ -93,3 +90,7 @@ def _stepping_aside(record: Record, target: Format, tally: Tally) -> Row:
         moved = {} if metadata is None else {"metadata": metadata}
     moved |= {name: value for name, value in columns.items() if name in clashing}
     return {**{k: v for k, v in columns.items() if k not in clashing}, "metadata": moved}
+
+
+def _named(names: Collection[str]) -> str:
+    return listed(sorted(names)) + (", at least" if len(names) >= MOST_NAMES else "")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from beam_fmt.batch import Batch, Origin
 from beam_fmt.containers import ReadOptions, read_part
 from beam_fmt.containers.chunk import Chunk, DamagedInput
-from beam_fmt.decoding import decode_row
+from beam_fmt.decoding import decode_row, is_error_entry
 from beam_fmt.problems import Problem
 from beam_fmt.work import pool
 from beam_fmt.work.inputs import Block
@@ -14,8 +14,6 @@ from beam_fmt.work.positions import LINE_BITS, Span
 
 if TYPE_CHECKING:
     from beam_fmt.stencils.sieve import Sieve
-
-_ERROR_KEYS = {"file", "line", "code", "message", "raw"}
 
 
 class BlockReader:
@@ -61,7 +59,7 @@ def as_batch(chunk: Chunk, span: Span) -> Batch:
     if chunk.sifted:
         batch.alike = chunk.sifted
         batch.alike.place(start, Origin(span.file, span.input))
-    if any(type(row) is dict and row.keys() == _ERROR_KEYS for row in chunk.rows[:1]):
+    if any(map(is_error_entry, chunk.rows)):
         _unwrap_errors(batch, origins)
     if set(map(type, batch.items)) <= {dict}:
         return batch
@@ -72,7 +70,7 @@ def _unwrap_errors(batch: Batch, origins: list[Origin]) -> None:
     """An errors file as input means the rows in it."""
     batch.originals = originals = list(batch.originals)
     for at, row in enumerate(batch.items):
-        if type(row) is dict and row.keys() == _ERROR_KEYS and isinstance(row["raw"], str):
+        if is_error_entry(row):
             originals[at] = row["raw"].encode()
             origins[at] = origins[at]._replace(first_file=str(row["file"]))
             batch.items[at] = decode_row(originals[at])

@@ -13,7 +13,7 @@ import pytest
 
 from beam_fmt import FORMATS
 from beam_fmt.report import collect
-from beam_fmt.stencils import alike, sieve
+from beam_fmt.stencils import alike, pacing, sieve
 from tests.core.rows import chat, pair, sharegpt, turn
 from tests.core.test_codes import ERRORS
 from tests.core.test_reading import DIALECTS
@@ -41,7 +41,14 @@ ODD_TEXTS = [
     *('say "hi"', "C:\\", '\\"', "\\\\", "\\u0041", "a\tb", "\x1b[0m", "\x00", "\x7f", "😀", "a/b"),
     *("<", "a <b> c", "<image>", "<think>", "</think>", "x\n</think>\ny", "<think>t</think>"),
     *("<think>t</think>\nA", "<think>t</think> \u3000", "<tool_call>{}</tool_call>", "User: hi"),
-    *("[1]", '[{"role": "user", "content": "q"}]', '{"a": 1}', "2026-01-02", "2026-01-02T03:04Z"),
+    *(
+        "[1]",
+        '[{"role": "user", "content": "q"}]',
+        '{"a": 1}',
+        "2026-01-02",
+        "２０２６-01-02",
+        "2026-01-02T03:04Z",
+    ),
     *("true", "1", "\n\nHuman: q\n\nAssistant: a", '": "', '"}, {"', "teacher_model"),
 ]
 ODD_SCALARS = [
@@ -101,10 +108,10 @@ def compare(beam_fmt, monkeypatch):
     )
     monkeypatch.setattr(collect, "_OPENING_LINES", 0)
     monkeypatch.setattr(collect, "_strides", lambda positions: positions * 0 + 101)
-    monkeypatch.setattr(sieve, "_PATIENCE", 10**9)
+    monkeypatch.setattr(pacing, "_PATIENCE", 10**9)
     monkeypatch.setattr(sieve, "_BEFORE_A_RETRIAL", 1)
     monkeypatch.setattr("beam_fmt.containers.reading.HEAD_SIZE", 2048)
-    monkeypatch.setattr(sieve, "SIFTED_SIZE", 1)
+    monkeypatch.setattr(pacing, "SIFTED_SIZE", 20_000)
     monkeypatch.setattr("beam_fmt.containers.buffer.CHUNK_SIZE", 8 * 1024)
 
     def outcome(worth_a_trial, command, options):
@@ -204,6 +211,22 @@ def test_other_containers(compare, container):
 def test_the_usual_rows_are_covered(compare, number):
     data = corpus([PLAIN_ROWS[number]], number, copies=200, oddness=0, damage=0)
     assert compare(data, "--to", "messages") > 0.7
+
+
+def test_lines_of_an_errors_file_stand_for_their_rows_wherever_they_are(convert):
+    row = {"instruction": "q", "output": "a"}
+    entry = {"file": "f", "line": 1, "code": "c", "message": "m", "raw": json.dumps(row)}
+    result = convert([row] * 1500 + [entry] * 1500, "alpaca", "--map", "message=response")
+    assert result.rows() == [{**row, "input": ""}] * 3000
+
+
+def test_chunks_shrink_as_rows_grow(convert, monkeypatch):
+    """A chunk's output is held whole."""
+    sizes, fill = [], alike.fill
+    monkeypatch.setattr(alike, "fill", lambda *given: sizes.append(len(given[1])) or fill(*given))
+    rows = [{"instruction": "q", "output": "a" * 200}] * 12_000
+    assert convert(rows, "messages", "--workers", 1, "--system", "s" * 2000).status == 0
+    assert 0 < max(sizes) < 4000
 
 
 def test_no_step_tells_a_gap_by_its_type():
