@@ -194,6 +194,8 @@ class Step:
     """Whether Parquet should store the `images` column as bytes."""
     treats_alike: bool = False
     """What it does with a row follows from that row alone, so it may be tried on a frame."""
+    reads_file_name: bool = False
+    """Or from the row and its file."""
 
     @property
     def multiplies(self) -> bool:

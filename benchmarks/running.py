@@ -1,5 +1,6 @@
 """Running one line: each contender in turn, on a warm cache, with its output checked."""
 
+import contextlib
 import json
 import mmap
 import os
@@ -39,14 +40,23 @@ class Bench:
 
     def run(self, line: Line, result: Result) -> None:
         """Adds to `result` the runs that finish, and a fault for each thing that goes wrong."""
-        ours = None
         limit = () if line.by_time or line.corpus.has_images else (COPY,)
-        for contender in (line.ours, *line.others, *limit):
+        contenders = (line.ours, *line.others, *limit)
+        rivals = [each for each in contenders if each.role not in ("reference", "limit")]
+        # Rivals take turns, since a machine's speed drifts. The last round's outputs are checked.
+        earlier: list[list[Usage]] = [[] for _ in contenders]
+        with contextlib.suppress(Exception):  # It will fail again, and be reported then.
+            for contender, usages in [*zip(contenders, earlier, strict=True)] * (self._repeat - 1):
+                if contender in rivals:
+                    made = self._store.get(_corpus_of(contender, line))
+                    usages.append(self._once(self._command(contender, made), made))
+        ours = None
+        for contender, usages in zip(contenders, earlier, strict=True):
             try:
-                if contender.role in ("reference", "limit"):
+                if contender not in rivals:
                     result.runs.append(self._shared(contender, line))
                     continue
-                run = self._time(contender, line, steady=line.by_time)
+                run = self._time(contender, line, usages, steady=line.by_time)
                 result.runs.append(run)
                 output = self._checked_output(contender, line, run, ours)
                 ours = output if contender is line.ours else ours
@@ -61,15 +71,15 @@ class Bench:
         """Measured once for all the lines that need it."""
         key = contender.command, _corpus_of(contender, line)
         if key not in self._known:
-            self._time(contender, line, steady=contender.role == "reference")
+            self._time(contender, line, [], steady=contender.role == "reference")
         return replace(self._known[key], name=contender.name, role=contender.role)
 
-    def _time(self, contender: Contender, line: Line, *, steady: bool) -> Run:
+    def _time(self, contender: Contender, line: Line, usages: list[Usage], *, steady: bool) -> Run:
         """The run of median time, with the highest memory of all."""
         corpus = _corpus_of(contender, line)
         made = self._store.get(corpus)
         command = self._command(contender, made)
-        usages = [self._once(command, made) for _ in range(self._repeat)]
+        usages += [self._once(command, made) for _ in range(self._repeat - len(usages))]
         if steady and usages[0].seconds < _QUICK_SECONDS:
             usages += [self._once(command, made) for _ in range(_QUICK_REPEATS - self._repeat)]
         median = sorted(usages, key=lambda usage: usage.seconds)[len(usages) // 2]

@@ -23,6 +23,7 @@ from beam_fmt.containers.sniffing import HEAD_SIZE, encoding_of, layout_of, pack
 from beam_fmt.storage import FileInfo, is_remote, store_for
 
 _MAX_LAYERS = 6
+_MANY_ROWS = 300
 _SAMPLE_SIZE = 128 * 1024
 _REMOTE_READ_SIZE = 8 * 1024 * 1024
 
@@ -169,8 +170,9 @@ class _PartReader:
             yield self._sifted(chunk)
 
     def _sifted(self, chunk: Chunk) -> Chunk:
-        """A table's rows. Writing them as JSON costs less than the steps that it may spare them."""
-        if not (self._sifter and set(map(type, chunk.rows)) == {dict} and self._sifter.wanted()):
+        """A table's rows. If they are short, writing them as JSON costs less than the steps do."""
+        is_worth_it = len(chunk.rows) >= _MANY_ROWS and set(map(type, chunk.rows)) == {dict}
+        if not (is_worth_it and self._sifter and self._sifter.wanted()):
             return chunk
         if not (sifted := self._sifter.sift(jsontext.encode_lines(chunk.rows), chunk.lines)):
             return chunk

@@ -28,7 +28,7 @@ class Frames:
     """Where the lines' values are, and which lines are the same without them."""
 
     def __init__(self, lines: Lines, kinds: Kinds) -> None:
-        self.lines, self._kinds = lines, kinds
+        self.lines, self.kinds = lines, kinds
         starts, ends, codes = self._values()
         lines.set_odd(starts[codes == NO_CODE])
         self.cuts: Numbers = np.empty(2 * len(starts) + 2, np.intp)
@@ -61,7 +61,7 @@ class Frames:
         is_text = ~is_key & (lasts > firsts)
         is_text[1:] &= ~is_telling[:-1]
         starts, ends = firsts.compress(is_text), lasts.compress(is_text)
-        codes = self._kinds.of_texts(self.lines.text, starts, ends)
+        codes = self.kinds.of_texts(self.lines.text, starts, ends)
         # A key that the next string follows at once has no room for a number.
         may_have_scalar = is_key & ~is_telling
         may_have_scalar[:-1] &= firsts[1:] - lasts[:-1] > len('": "')
@@ -94,7 +94,7 @@ class Frames:
         lengths = _IN_SCALAR.take(spelled).argmin(axis=1)
         spelled *= np.arange(_LONGEST_SCALAR, dtype=np.uint8) < lengths.astype(np.uint8)[:, None]
         spellings = spelled.view(f"S{_LONGEST_SCALAR}").ravel().tolist()
-        codes = self._kinds.of_scalars(spellings, lengths)
+        codes = self.kinds.of_scalars(spellings, lengths)
         return None if codes is None else (starts, starts + lengths, codes)
 
     def _frames(self, codes: Codes) -> tuple[list[bytes], NDArray[Any]]:

@@ -7,7 +7,7 @@ from io import BytesIO
 import numpy as np
 
 from beam_fmt import jsontext
-from beam_fmt.batch import Step
+from beam_fmt.batch import Origin, Step
 from beam_fmt.containers.chunk import Sifted
 from beam_fmt.decoding import decode_rows
 from beam_fmt.stencils.alike import Alike
@@ -16,7 +16,7 @@ from beam_fmt.stencils.kinds import Kinds
 from beam_fmt.stencils.lines import Lines
 from beam_fmt.stencils.pacing import Pacing
 from beam_fmt.stencils.slices import Numbers
-from beam_fmt.stencils.trial import Treatment, treatment_of
+from beam_fmt.stencils.trial import Setting, Treatment, treatment_of
 
 WORTH_A_TRIAL = 24
 """A trial costs about as much as sending this many rows through the steps."""
@@ -40,13 +40,20 @@ class Sieve:
         self._rows_to_trial: dict[bytes, int] = {}
         self._held = self._start = self._end = 0
         self._respells = False
+        self._file: str | None = ""
+        """Followed only if a step reads it."""
 
-    def follow(self, start: int, end: int) -> None:
-        """The positions before the present file's first line, and of the last line read."""
+    def follow(self, start: int, end: int, file: str | None) -> None:
+        """The positions before the present file's first line and of the last line read.
+
+        `file` is that of the next chunk, if that is sure.
+        """
         self._start, self._end = start, end
+        if file != self._file and any(step.reads_file_name for step in self._steps):
+            self._file, self._treatments, self._rows_to_trial = file, {}, {}
 
     def wanted(self) -> int:
-        return self._pacing.next_size()
+        return 0 if self._file is None else self._pacing.next_size()
 
     def sift(self, text: bytes, lines: int | Sequence[int]) -> Sifted | None:
         if not (text.endswith(b"\n") and 8 <= len(text) <= self._longest):
@@ -120,7 +127,8 @@ class Sieve:
     def _hold_trial(self, frames: Frames, line: int) -> None:
         frame = frames.distinct[frames.frame_of[line]]
         self._rows_to_trial[frame] = _BEFORE_A_RETRIAL * WORTH_A_TRIAL
-        if treatment := treatment_of(self._steps, frames, line, self._kinds, writes=self._writes):
+        setting = Setting(self._steps, Origin(self._file or ""), self._writes)
+        if treatment := treatment_of(setting, frames, line):
             self._treatments[frame] = treatment
             for stencil in treatment.stencils.values():
                 self._held += len(stencil.text)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from beam_fmt import jsontext
 from beam_fmt.batch import Batch, Keying, Origin, Step
@@ -10,12 +10,18 @@ from beam_fmt.decoding import is_error_entry
 from beam_fmt.problems import Problem
 from beam_fmt.stencils.frames import Frames
 from beam_fmt.stencils.gap import Trial, ValueNeeded
-from beam_fmt.stencils.kinds import Kinds
 from beam_fmt.stencils.stencil import Stencil
 from beam_fmt.tally import Tally
 
 ROW = ""
 """The name of the row's own stencil. Others are those of excerpts, named by their keys."""
+
+
+class Setting(NamedTuple):
+    steps: Sequence[Step]
+    origin: Origin
+    writes: bool
+    """Whether the rows themselves are stored."""
 
 
 @dataclass(eq=False)
@@ -39,16 +45,14 @@ class _Result:
     texts: dict[str, bytes] = field(default_factory=dict)
 
 
-def treatment_of(
-    steps: Sequence[Step], frames: Frames, line: int, kinds: Kinds, *, writes: bool
-) -> Treatment | None:
+def treatment_of(setting: Setting, frames: Frames, line: int) -> Treatment | None:
     """For the frame of this line. It must also give what the steps make of the line itself."""
     trial = Trial()
     try:
         row = jsontext.decode(frames.lines[line])
-        real = None if is_error_entry(row) else _run(steps, row, Trial(), writes)
-        frame = real and kinds.row_of(frames.distinct[frames.frame_of[line]], trial)
-        general = frame and _run(steps, frame, trial, writes)
+        real = None if is_error_entry(row) else _run(setting, row, Trial())
+        frame = real and frames.kinds.row_of(frames.distinct[frames.frame_of[line]], trial)
+        general = frame and _run(setting, frame, trial)
     except (Problem, ValueNeeded, TypeError):
         return None
     if not (real and general) or general.tally != real.tally:
@@ -60,11 +64,11 @@ def treatment_of(
     return Treatment(stencils, general.record, real.row, real.tally, trial.unequal)
 
 
-def _run(steps: Sequence[Step], row: Any, trial: Trial, writes: bool) -> _Result | None:
+def _run(setting: Setting, row: Any, trial: Trial) -> _Result | None:
     """None if there is anything to report, since each row's report is its own."""
     result = _Result()
-    batch = Batch([row], [0], [Origin("")], [b""], tally=result.tally)
-    for step in steps:
+    batch = Batch([row], [0], [setting.origin], [b""], tally=result.tally)
+    for step in setting.steps:
         if isinstance(step, Keying):
             (result.record,) = batch.items
             continue
@@ -73,9 +77,9 @@ def _run(steps: Sequence[Step], row: Any, trial: Trial, writes: bool) -> _Result
             return None
     (result.row,) = batch.items
     trial.is_writing = True
-    for step in steps:
+    for step in setting.steps:
         if isinstance(step, Keying) and (text := step.excerpt(result.record)):
             result.texts[step.key] = text
-    if writes:
+    if setting.writes:
         result.texts[ROW] = jsontext.encode_lines(batch.items)
     return result

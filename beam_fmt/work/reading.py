@@ -30,7 +30,7 @@ class BlockReader:
         for number, part in self._block.parts:
             span = Span(part.file.path, number, end, part.start > 0)
             self.spans.append(span)
-            follow(end, end)
+            follow(end, end, None)
             try:
                 for chunk in read_part(part, self._options, self._sieve):
                     if chunk.file != span.file:
@@ -41,7 +41,7 @@ class BlockReader:
                     span.lines = max(span.lines, chunk.last_line, *chunk.lines[-1:])
                     span.rows += len(chunk.rows) + len(chunk.sifted.lines if chunk.sifted else ())
                     end = span.start + span.lines
-                    follow(span.start, end)
+                    follow(span.start, end, span.file if span.file == part.file.path else None)
                     yield as_batch(chunk, span)
                     pool.advance("Reading", chunk.consumed)
             except DamagedInput as damage:

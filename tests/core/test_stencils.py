@@ -110,6 +110,7 @@ def compare(beam_fmt, monkeypatch):
     monkeypatch.setattr(collect, "_strides", lambda positions: positions * 0 + 101)
     monkeypatch.setattr(pacing, "_PATIENCE", 10**9)
     monkeypatch.setattr(sieve, "_BEFORE_A_RETRIAL", 1)
+    monkeypatch.setattr("beam_fmt.containers.reading._MANY_ROWS", 1)
     monkeypatch.setattr("beam_fmt.containers.reading.HEAD_SIZE", 2048)
     monkeypatch.setattr(pacing, "SIFTED_SIZE", 20_000)
     monkeypatch.setattr("beam_fmt.containers.buffer.CHUNK_SIZE", 8 * 1024)
@@ -161,6 +162,7 @@ def test_every_target(compare, target):
         "--to alpaca --task kto",
         "--to sharegpt --task sft --pairs chosen --system Hi --drop-columns id",
         "--to messages --pairs unpair",
+        "--to messages --source-column tag",
         "--to messages --merge-turns --system-mode fold --reasoning drop",
         "--to messages --map tag=system --map context=input",
     ],
@@ -205,6 +207,7 @@ def test_other_containers(compare, container):
         write = pyarrow.csv.write_csv if container == "csv" else pyarrow.parquet.write_table
         write(pyarrow.Table.from_pylist(rows), file)
     assert compare(file.getvalue(), "--to", "sharegpt") > 0.4
+    compare(file.getvalue(), "--to", "sharegpt", "--source-column", "file")
 
 
 @pytest.mark.parametrize("number", [0, 1, 2, 3, 4, 5, 6, 7, 8, 11])
@@ -218,6 +221,12 @@ def test_lines_of_an_errors_file_stand_for_their_rows_wherever_they_are(convert)
     entry = {"file": "f", "line": 1, "code": "c", "message": "m", "raw": json.dumps(row)}
     result = convert([row] * 1500 + [entry] * 1500, "alpaca", "--map", "message=response")
     assert result.rows() == [{**row, "input": ""}] * 3000
+
+
+def test_each_row_names_its_own_file(beam_fmt, jsonl):
+    names = [jsonl([{"query": "q", "response": "a" * 99}] * 4000, f"{n}.jsonl") for n in "abc"]
+    result = beam_fmt("convert", *names, "--to", "messages", "--source-column", "of", "-o", "out")
+    assert [row["of"] for row in result.rows()] == [name for name in names for _ in range(4000)]
 
 
 def test_chunks_shrink_as_rows_grow(convert, monkeypatch):
