@@ -195,7 +195,7 @@ def _describe(values: list[Any], level: int, *, free: bool = False) -> Schema:
         else:
             schema.items = _describe(_items(only(list, tuple)), level + 1)
     extremes = [min(only(int)), max(only(int))] if int in types else []
-    fractions = only(float, SpelledFloat) if "float64" in kinds else []
+    fractions = [*set(only(float)), *only(SpelledFloat)] if "float64" in kinds else []
     marks = set(chain.from_iterable(map(marks_of, extremes + fractions)))
     kinds |= marks & {"huge"}
     if "string" in kinds:
