@@ -93,13 +93,18 @@ def count(reference, row):
     )
 
 
-@pytest.fixture(params=["by name", "from a folder"])
+@pytest.fixture(
+    params=[None, AutoTokenizer, PreTrainedTokenizerFast],
+    ids=["by name", "saved as the model's class", "saved as the generic class"],
+)
 def case(request, tmp_path):
-    """The input, the value of --tokenizer, and transformers' count for each row."""
-    reference, name = PreTrainedTokenizerFast.from_pretrained(MODEL), MODEL
-    if request.param == "from a folder":
-        reference.chat_template, name = RICH_TEMPLATE, tmp_path / "model"
-        reference.save_pretrained(name)
+    """The input, the value of --tokenizer, and each row's count in a trainer."""
+    name = MODEL
+    if request.param:
+        saved = request.param.from_pretrained(MODEL)
+        saved.chat_template, name = RICH_TEMPLATE, tmp_path / "model"
+        saved.save_pretrained(name)
+    reference = AutoTokenizer.from_pretrained(name)
     rows = make_rows()
     source = tmp_path / "in.jsonl"
     source.write_text("".join(json.dumps(row) + "\n" for row in rows))
@@ -120,15 +125,6 @@ def counted(source, name):
 def test_each_row_has_the_same_count(case):
     source, name, expected = case
     assert counted(source, name) == expected
-
-
-def test_auto_tokenizer_agrees_where_it_follows_the_models_file(tmp_path):
-    """transformers 5 drops this model's rule for digits, which matters after white space."""
-    reference = AutoTokenizer.from_pretrained(MODEL)
-    lines = [json.dumps(row).replace(" 1234", " No.1234") for row in make_rows()]
-    (tmp_path / "in.jsonl").write_text("\n".join(lines))
-    expected = [count(reference, json.loads(line)) for line in lines]
-    assert counted(tmp_path / "in.jsonl", MODEL) == expected
 
 
 def test_the_report_has_the_same_figures(case):
