@@ -37,7 +37,8 @@ def pop_references(row: Row, prefix: str = "") -> References:
     references: References = {}
     for kind in MEDIA_KINDS:
         for name in (f"{prefix}{kind}s", f"{prefix}{kind}"):
-            if kind not in references and (found := read_references(row.pop(name, ""), kind, name)):
+            is_due = name in row and kind not in references
+            if is_due and (found := read_references(row.pop(name), kind, name)):
                 references[kind] = found
     return references
 

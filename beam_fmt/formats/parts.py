@@ -1,7 +1,8 @@
 """Reading a turn's content, whether it is text, a number or a list of parts in any dialect."""
 
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct
 
 from beam_fmt import jsontext
 from beam_fmt.formats import media, tools
@@ -33,14 +34,13 @@ _MEDIA_KEYS = ("value", "source", "url", "image_url", "video_url", "audio_url", 
 _BESIDE_KEYED = {"thought", "thoughtsignature", "videometadata", "mediaresolution"}
 
 
-@dataclass(slots=True)
-class Content:
-    texts: list[str] = field(default_factory=list)
-    thoughts: list[str] = field(default_factory=list)
-    media: list[Media] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
-    results: list[Turn] = field(default_factory=list)
-    details: list[Any] = field(default_factory=list)
+class Content(Struct, gc=False):
+    texts: list[str] = []
+    thoughts: list[str] = []
+    media: list[Media] = []
+    calls: list[Call] = []
+    results: list[Turn] = []
+    details: list[Any] = []
     """OpenAI's `detail` of each image."""
 
     @property
@@ -52,13 +52,14 @@ def read_content(value: Any, reading: Reading, *, is_turn: bool = False) -> Cont
     """A turn's list is one of parts if any item is. Elsewhere a list is more likely to be data,
     such as a tool's result, so there all of its items must be typed parts."""
     content = Content()
-    if isinstance(value, list) and (
-        any(map(_is_part, value)) if is_turn and value else all(map(_is_typed_part, value))
-    ):
-        for part in value:
-            _read_part(part, content, reading)
-    elif isinstance(value, dict) and value.get("type") in _TEXT_TYPES and "text" in value:
-        _read_part(value, content, reading)
+    if isinstance(value, list) and (is_turn or all(map(_is_typed_part, value))):
+        parts = list(map(_as_part, value))
+        if any(parts) or not parts:
+            for at, part in enumerate(parts):
+                _read_part(part, value[at], content, reading)
+            return content
+    if isinstance(value, dict) and value.get("type") in _TEXT_TYPES and "text" in value:
+        _read_typed(present(value), content, reading)
     elif value is not None:
         if isinstance(value, list | dict):
             reading.warn(ValueAsText(f"{kind_of(value)} became its JSON text"))
@@ -81,25 +82,27 @@ def _is_typed_part(part: Any) -> bool:
     return kind not in _MEDIA_TYPES or present(part).keys() <= {"type", kind, *_MEDIA_KEYS}
 
 
-def _is_part(part: Any) -> bool:
-    if not isinstance(part, dict):
-        return False
-    if isinstance(kind := part.get("type"), str):
-        return kind in _TYPED or kind in _OTHER_TYPES
-    keys = _folded(part).keys() - _BESIDE_KEYED
-    return len(keys) == 1 and keys <= _KEYED
+def _as_part(item: Any) -> dict[str, Any] | None:
+    """A copy in the usual spelling, if it is a part."""
+    if not isinstance(item, dict):
+        return None
+    if isinstance(kind := item.get("type"), str):
+        return present(item) if kind in _TYPED or kind in _OTHER_TYPES else None
+    part = _folded(item)
+    keys = part.keys() - _BESIDE_KEYED
+    return part if len(keys) == 1 and keys <= _KEYED else None
 
 
-def _read_part(part: Any, content: Content, reading: Reading) -> None:
-    if isinstance(part, str):
-        content.texts.append(part)
-    elif not _is_part(part):
-        raise UnknownPart(f"a content part is {excerpt(jsontext.to_text(part))}")
-    elif part.get("type") is None:
-        reading.saw("bedrock")
-        _read_keyed(_folded(part), content, reading)
+def _read_part(part: dict[str, Any] | None, item: Any, content: Content, reading: Reading) -> None:
+    if part is None:
+        if not isinstance(item, str):
+            raise UnknownPart(f"a content part is {excerpt(jsontext.to_text(item))}")
+        content.texts.append(item)
+    elif "type" in part:
+        _read_typed(part, content, reading)
     else:
-        _read_typed(present(part), content, reading)
+        reading.saw("bedrock")
+        _read_keyed(part, content, reading)
 
 
 def _read_typed(part: dict[str, Any], content: Content, reading: Reading) -> None:

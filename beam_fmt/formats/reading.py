@@ -46,7 +46,10 @@ def kind_of(value: Any) -> str:
 
 def present(value: dict[str, Any]) -> dict[str, Any]:
     """Tables pad objects with their neighbours' keys, so a null is an absent key."""
-    return {key: item for key, item in value.items() if item is not None}
+    for item in value.values():
+        if item is None:
+            return {key: item for key, item in value.items() if item is not None}
+    return value.copy()
 
 
 def pop_first(value: dict[str, Any], *keys: str) -> Any:

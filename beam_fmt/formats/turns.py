@@ -91,7 +91,7 @@ def _read_message(item: dict[str, Any], name: str, reading: Reading) -> list[Tur
     content = read_content(value, reading, is_turn=role != TOOL)
     for key in ("tool_calls", "function_call"):
         calls = message.pop(key, None)
-        if present(calls) if isinstance(calls, dict) else calls:
+        if calls and (not isinstance(calls, dict) or present(calls)):
             reading.saw("trl" if _has_object_arguments(calls) else "openai")
             content.calls += tools.read_calls(calls, key, jsontext.from_text)
     if content.results and not (content.text or content.calls or content.thoughts):
@@ -132,7 +132,11 @@ def _read_round(item: dict[str, Any], name: str, reading: Reading) -> list[Turn]
 
 def _turn(role: str, content: Content, message: dict[str, Any], reading: Reading) -> Turn:
     """What is left of `message` after its known keys is kept as the turn's extra keys."""
-    turn = Turn(role, content.text, None, tuple(content.calls), tuple(content.media))
+    weight = _weight(role, message, reading) if message else None
+    has_details = message or content.calls or content.media or content.thoughts or content.details
+    if weight is None and not has_details:
+        return said(role, content.text, reading)
+    turn = Turn(role, content.text, None, tuple(content.calls), tuple(content.media), weight)
     if role == ASSISTANT:
         fields = [as_text(text) for key in _THOUGHT_KEYS if (text := message.pop(key, None))]
         if fields or content.thoughts:
@@ -142,7 +146,6 @@ def _turn(role: str, content: Content, message: dict[str, Any], reading: Reading
     if role == TOOL:
         call_id, name = message.pop("tool_call_id", None), message.pop("name", None)
         turn.call_id, turn.tool_name = (str(tie) if tie else None for tie in (call_id, name))
-    turn.weight = _weight(role, message, reading)
     if any(content.details):
         message[IMAGE_DETAILS] = content.details
     turn.extra = {key: value for key, value in message.items() if value not in ("", [])} or None
