@@ -49,6 +49,11 @@ def inert(text: object, keep: str = "") -> str:
     return _ACTIVE.sub(lambda hit: hit[0] if hit[0] in keep else ascii(hit[0])[1:-1], str(text))
 
 
+def printable(path: str) -> str:
+    """A file's name need not be valid UTF-8."""
+    return path.encode(errors="backslashreplace").decode()
+
+
 def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit].rstrip()}…"
 

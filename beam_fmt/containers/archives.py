@@ -11,6 +11,7 @@ from beam_fmt.containers.buffer import CHUNK_SIZE, Buffer
 from beam_fmt.containers.chunk import DamagedInput
 from beam_fmt.containers.names import is_data_name
 from beam_fmt.containers.sniffing import WORKBOOK
+from beam_fmt.wording import printable
 
 Member = tuple[str, Iterator[bytes]]
 
@@ -97,7 +98,7 @@ def tar_members(source: Buffer) -> Iterator[Member]:
         ) as archive:
             for entry in archive:
                 if entry.isfile() and is_data_name(entry.name):
-                    name = entry.name.encode(errors="replace").decode().removeprefix("./")
+                    name = printable(entry.name).removeprefix("./")
                     yield name, _tar_blocks(cast(Any, archive.extractfile(entry)).raw)
     except (tarfile.TarError, ValueError):
         raise _damaged("tar") from None

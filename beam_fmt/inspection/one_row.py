@@ -11,7 +11,7 @@ from beam_fmt.formats import find_target
 from beam_fmt.inspection.checks import findings, fitted, reading_steps, written
 from beam_fmt.inspection.lines import one_file, rows_on_line
 from beam_fmt.report.transcript import transcript
-from beam_fmt.work.drops import printable
+from beam_fmt.wording import printable
 
 _LONGEST_TEXT = 4000
 

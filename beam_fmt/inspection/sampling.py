@@ -8,7 +8,7 @@ from beam_fmt.batch import Batch
 from beam_fmt.containers import Chunk, DamagedInput, Part, ReadOptions, read_part, sample_parts
 from beam_fmt.inspection.lines import row_groups
 from beam_fmt.storage import FileInfo
-from beam_fmt.work.drops import printable
+from beam_fmt.wording import printable
 from beam_fmt.work.positions import Span
 from beam_fmt.work.reading import as_batch
 

@@ -26,7 +26,7 @@ from beam_fmt.inspection.targets import Trial, Weighted, rounded
 from beam_fmt.record import Record
 from beam_fmt.report.transcript import in_turns, kind_of, transcript
 from beam_fmt.tally import EXAMPLES
-from beam_fmt.work.drops import printable
+from beam_fmt.wording import printable
 from beam_fmt.work.inputs import find_files
 
 _SHOWN = 3

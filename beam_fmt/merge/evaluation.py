@@ -21,7 +21,6 @@ from beam_fmt.record import USER, Record
 from beam_fmt.steps import Parse, ParseOptions
 from beam_fmt.storage import FileInfo
 from beam_fmt.work import pool
-from beam_fmt.work.drops import printable
 from beam_fmt.work.inputs import plan_blocks
 from beam_fmt.work.positions import Locator, Span
 from beam_fmt.work.references import reference_reader, why_unreadable
@@ -107,7 +106,7 @@ def _batches(files: tuple[FileInfo, ...], read: ReadOptions, spans: list[Span]) 
 
 def _name(locator: Locator, position: int) -> str:
     file, line = locator.locate(position)
-    return f"{printable(file)}:{line}"
+    return f"{file}:{line}"
 
 
 def _texts(rows: Batch, parse: Parse) -> Iterator[tuple[int, _Text]]:

@@ -11,7 +11,7 @@ from beam_fmt.merge.columns import as_text, column_values
 from beam_fmt.problems import Problem, excerpt
 from beam_fmt.record import Record
 from beam_fmt.tally import Tally
-from beam_fmt.work.drops import printable
+from beam_fmt.wording import printable
 
 
 class OtherValue(Problem):

@@ -14,7 +14,7 @@ from beam_fmt.tokens.counting import TOKENS
 from beam_fmt.version import VERSION
 from beam_fmt.wording import many
 from beam_fmt.work.assembly import Findings, Staged
-from beam_fmt.work.drops import FOLDERS, printable
+from beam_fmt.work.drops import FOLDERS
 from beam_fmt.work.job import Job
 
 Report = dict[str, Any]
@@ -42,7 +42,7 @@ def build_report(job: Job, findings: Findings, staged: list[Staged]) -> Report:
         "by_code": {problem["code"]: problem["rows"] for problem in problems},
         "by_file": findings.by_file,
         "problems": problems,
-        "damaged": [{"file": printable(f), "message": text} for f, text in findings.ledger.damaged],
+        "damaged": [{"file": f, "message": text} for f, text in findings.ledger.damaged],
         "notes": list(dict.fromkeys(_notes(job, findings, shards, tokens))),
         "statistics": {
             topic: dict(sorted(names.items()))

@@ -16,7 +16,7 @@ from beam_fmt.report.thumbnails import thumbnail
 from beam_fmt.report.transcript import Transcript, fields, in_turns, transcript
 from beam_fmt.wording import masked
 from beam_fmt.work.assembly import Findings
-from beam_fmt.work.drops import FOLDERS, printable
+from beam_fmt.work.drops import FOLDERS
 from beam_fmt.work.job import Job
 from beam_fmt.work.positions import Locator
 
@@ -33,7 +33,7 @@ class Examples:
 
     def _at(self, position: int) -> dict[str, Any]:
         file, line = self._locator.locate(position)
-        return {"file": printable(file), "line": line}
+        return {"file": file, "line": line}
 
     def of_problem(self, outcome: str, code: str) -> list[dict[str, Any]]:
         """For report.json."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from beam_fmt.formats import find_target
 from beam_fmt.options import parse_amount
-from beam_fmt.work.drops import FOLDERS, dropped_positions, printable
+from beam_fmt.work.drops import FOLDERS, dropped_positions
 from beam_fmt.work.job import Job
 from beam_fmt.work.pieces import Ledger, Piece, load_index
 from beam_fmt.work.positions import Locator
@@ -31,7 +31,7 @@ def count_rows(job: Job, pieces: list[Piece], ledger: Ledger) -> tuple[Counts, d
     by_file: dict[str, Counts] = {}
     for at, span in enumerate(locator.spans):
         lost = {outcome: int(by_span[outcome][at]) for outcome in FOLDERS}
-        of_file = by_file.setdefault(printable(span.file), dict.fromkeys(_NAMES, 0))
+        of_file = by_file.setdefault(span.file, dict.fromkeys(_NAMES, 0))
         of_span = {"read": span.rows, "kept": span.rows - sum(lost.values()), **lost}
         for name, rows in of_span.items():
             of_file[name] += rows

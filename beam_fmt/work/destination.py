@@ -11,6 +11,7 @@ from typing import Any
 from beam_fmt import jsontext
 from beam_fmt.problems import DataFailed, Problem, UsageError
 from beam_fmt.storage import is_remote, store_for
+from beam_fmt.wording import printable
 
 REPORT, FAILED_REPORT = "report.json", "report.failed.json"
 REPORTS = {REPORT, FAILED_REPORT}
@@ -78,6 +79,8 @@ class Destination:
     def of(cls, out: str, *, may_be_file: bool = True) -> "Destination":
         if not out:
             raise UsageError("The output path is empty. Name a folder or a file with -o.")
+        if printable(out) != out:
+            raise UsageError(f"{out} has bytes that are not UTF-8. Choose another -o.")
         if may_be_file and _DATA_SUFFIX.search(out):
             return cls(f"{out}.report", out)
         return cls(out if out.endswith("://") else out.rstrip("/") or "/.")

@@ -75,22 +75,17 @@ def side_output(job: Job, files: Iterable[DropFile], locator: Locator) -> Iterat
 
 def described(drop: Drop, locator: Locator) -> dict[str, Any]:
     file, line = locator.locate(drop.position)
-    entry: dict[str, Any] = {"file": printable(file), "line": line}
+    entry: dict[str, Any] = {"file": file, "line": line}
     if drop.outcome != "duplicates":
         entry |= {"code": drop.code, "message": drop.message}
     if drop.outcome == "rejected":
         entry["raw"] = _as_text(drop.raw)
     if drop.of >= 0:
         file, line = locator.locate(drop.of)
-        entry["of"] = {"file": printable(file), "line": line}
+        entry["of"] = {"file": file, "line": line}
         entry["similarity"] = round(drop.similarity, 3)
     return entry
 
 
 def _as_text(raw: bytes) -> str:
     return raw.decode(errors="backslashreplace").rstrip("\r\n")
-
-
-def printable(path: str) -> str:
-    """A file's name need not be valid UTF-8."""
-    return path.encode(errors="backslashreplace").decode()

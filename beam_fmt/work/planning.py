@@ -1,6 +1,7 @@
 """Everything that is checked and decided before any row is read."""
 
 import dataclasses
+import json
 import os
 import uuid
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,6 @@ from typing import Any
 import msgspec
 import xxhash
 
-from beam_fmt import jsontext
 from beam_fmt.batch import Step
 from beam_fmt.containers import ReadOptions
 from beam_fmt.formats import find_target
@@ -18,6 +18,7 @@ from beam_fmt.selection import Selection
 from beam_fmt.steps.validate import DAMAGED_INPUT, TargetOptions
 from beam_fmt.storage import StorageOptions
 from beam_fmt.version import VERSION
+from beam_fmt.wording import printable
 from beam_fmt.work.destination import Destination
 from beam_fmt.work.inputs import Block, block_size_for, find_files, plan_blocks, total_size
 from beam_fmt.work.job import Job, OutputOptions, into_passes
@@ -78,7 +79,7 @@ def plan_job(
         destination=destination,
         settings=settings,
         input_size=size,
-        name=xxhash.xxh3_64_hexdigest(jsontext.encode_sorted(identity)),
+        name=xxhash.xxh3_64_hexdigest(_with_any_names(identity)),
         run_id=run_id,
         references=references,
         reference_size=total_size(files) - size,
@@ -90,18 +91,23 @@ def plan_job(
 
 def stage_job(job: Job, blocks: list[Block]) -> None:
     """Workers read the blocks from storage, which keeps the graph small however many there are."""
-    job.store.write(plan_of(job), jsontext.encode(blocks))
+    job.store.write(plan_of(job), _with_any_names(blocks))
 
 
 def load_blocks(job: Job) -> list[Block]:
-    return msgspec.json.decode(job.store.read(plan_of(job)), type=list[Block])
+    return msgspec.convert(json.loads(job.store.read(plan_of(job))), list[Block])
+
+
+def _with_any_names(value: Any) -> bytes:
+    """As JSON. Unlike msgspec, the standard encoder keeps a path that is not UTF-8."""
+    return json.dumps(msgspec.to_builtins(value, enc_hook=repr, order="sorted")).encode()
 
 
 def _settings(
     inputs: Sequence[str], target: str | None, values: Mapping[str, Any]
 ) -> dict[str, Any]:
     """They travel with every task, and a shell's glob can give a vast number of names."""
-    settings = {"inputs": list(inputs[:_INPUTS_LISTED]), "to": target, **values}
+    settings = {"inputs": list(map(printable, inputs[:_INPUTS_LISTED])), "to": target, **values}
     if len(inputs) > _INPUTS_LISTED:
         settings["more_inputs"] = len(inputs) - _INPUTS_LISTED
     return settings

@@ -8,6 +8,7 @@ from beam_fmt.containers import ReadOptions, read_part
 from beam_fmt.containers.chunk import Chunk, DamagedInput
 from beam_fmt.decoding import decode_row, is_error_entry
 from beam_fmt.problems import Problem
+from beam_fmt.wording import printable
 from beam_fmt.work import pool
 from beam_fmt.work.inputs import Block
 from beam_fmt.work.positions import LINE_BITS, Span
@@ -28,24 +29,25 @@ class BlockReader:
         end = self._block.number << LINE_BITS
         follow = self._sieve.follow if self._sieve else lambda *_: None
         for number, part in self._block.parts:
-            span = Span(part.file.path, number, end, part.start > 0)
+            path = printable(part.file.path)
+            span = Span(path, number, end, part.start > 0)
             self.spans.append(span)
             follow(end, end, None)
             try:
                 for chunk in read_part(part, self._options, self._sieve):
-                    if chunk.file != span.file:
+                    if (file := printable(chunk.file)) != span.file:
                         if not span.lines:
                             self.spans.pop()
-                        span = Span(chunk.file, number, end, False)
+                        span = Span(file, number, end, False)
                         self.spans.append(span)
                     span.lines = max(span.lines, chunk.last_line, *chunk.lines[-1:])
                     span.rows += len(chunk.rows) + len(chunk.sifted.lines if chunk.sifted else ())
                     end = span.start + span.lines
-                    follow(span.start, end, span.file if span.file == part.file.path else None)
+                    follow(span.start, end, path if file == path else None)
                     yield as_batch(chunk, span)
                     pool.advance("Reading", chunk.consumed)
             except DamagedInput as damage:
-                self.damaged.append((part.file.path, str(damage)))
+                self.damaged.append((path, printable(str(damage))))
 
 
 def as_batch(chunk: Chunk, span: Span) -> Batch:
