@@ -79,8 +79,6 @@ class Destination:
     def of(cls, out: str, *, may_be_file: bool = True) -> "Destination":
         if not out:
             raise UsageError("The output path is empty. Name a folder or a file with -o.")
-        if printable(out) != out:
-            raise UsageError(f"{out} has bytes that are not UTF-8. Choose another -o.")
         if may_be_file and _DATA_SUFFIX.search(out):
             return cls(f"{out}.report", out)
         return cls(out if out.endswith("://") else out.rstrip("/") or "/.")
@@ -110,6 +108,8 @@ class Destination:
 
     def check(self, *, overwrite: bool, inputs: Iterable[str] = ()) -> Contents:
         """Refuse to write where something other than our own earlier output would be touched."""
+        if printable(self.folder) != self.folder:
+            raise UsageError(f"{self.shown} has bytes that are not UTF-8. Choose another -o.")
         self._check_kind()
         contents = self._contents()
         ours, foreign = contents.complete | contents.leftover, sorted(contents.foreign)

@@ -52,6 +52,14 @@ def test_the_output_may_not(beam_fmt):
     assert (result.status, "not UTF-8" in result.stderr, os.path.exists(NAME)) == (2, True, False)
 
 
+def test_an_output_that_was_renamed_so_is_still_an_input(beam_fmt):
+    Path("a.jsonl").write_bytes(LINES)
+    beam_fmt("convert", "a.jsonl", "--to", "alpaca", "-o", "b.jsonl")
+    for suffix in (".jsonl", ".jsonl.report"):
+        os.rename(f"b{suffix}", f"{NAME}{suffix}")
+    assert len(beam_fmt("convert", f"{NAME}.jsonl", "--to", "alpaca", "-o", "out").rows()) == 2
+
+
 def test_a_users_own_pipeline_reads_them_too(tmp_path, monkeypatch):
     (tmp_path / f"{NAME}.jsonl").write_bytes(LINES)
     monkeypatch.setattr(sys, "argv", ["", str(tmp_path / f"{NAME}.jsonl"), str(tmp_path / "out")])
