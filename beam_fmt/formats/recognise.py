@@ -2,14 +2,16 @@
 
 import functools
 from collections.abc import Callable, Iterable, Set
-from dataclasses import dataclass
+from itertools import filterfalse
 from operator import attrgetter
+
+from msgspec import Struct
 
 from beam_fmt.core.jsontext import Row
 from beam_fmt.core.problems import Problem
 from beam_fmt.formats import FORMATS
 from beam_fmt.formats.layouts import RULES, hints, leftovers
-from beam_fmt.formats.layouts.names import Names, Rearrange
+from beam_fmt.formats.layouts.planning import Layouts, layouts_for
 from beam_fmt.formats.read import columns, distilled, flat, pairs
 from beam_fmt.formats.read.faults import UnknownShape
 from beam_fmt.formats.read.finishing import UNFINISHED, finished
@@ -36,18 +38,16 @@ _OTHER_PROMPT_KEYS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class _Plan:
+class _Plan(Struct, frozen=True):
     """Says how to read the rows that have one sequence of keys."""
 
     read: ReadRow
     renames: dict[str, str]
     has_columns: bool
     is_flat: bool
-    layouts: tuple[tuple[int, Rearrange], ...]
-    """What may rearrange such a row first, each with the number of the next rule to try."""
-    checks: tuple[leftovers.Check, ...]
-    guard: Callable[[Record], None] | None
+    names: tuple[str, ...]
+    """The keys after `renames`, less those that --from rules out."""
+    layouts: Layouts
 
 
 class Recogniser:
@@ -74,7 +74,7 @@ class Recogniser:
             plan = plans[first_rule].get(keys) or self._plan(keys, first_rule, reading)
             if plan.renames:
                 row = {plan.renames.get(key, key): value for key, value in row.items()}
-            for next_rule, rearrange in plan.layouts:
+            for next_rule, rearrange in plan.layouts.rearrangers:
                 if (rearranged := rearrange(row, reading)) is not None:
                     return self.reader(reading)(
                         dict.fromkeys(nulls) | rearranged if nulls else rearranged, next_rule
@@ -89,40 +89,32 @@ class Recogniser:
             traits = surveyed(record).outline.traits
             if reading.dialect or "metadata" in row or not UNFINISHED.isdisjoint(traits):
                 record = finished(record, reading)
-            for check in plan.checks:
+            for check in plan.layouts.checks:
                 record = check(record, reading)
             if nulls and plan.is_flat and _has_null_answer(nulls, record):
                 record = changed(record, turns=[*record.turns, Turn(ASSISTANT, "")])
-            if plan.guard and reading.guards_prompts and record.outline.task == "prompt":
-                plan.guard(record)
+            if record.outline.task == "prompt" and reading.guards_prompts:
+                leftovers.prompt_guard(plan.names)(record)
             return record
 
         return read
 
     def _plan(self, keys: tuple[str, ...], first_rule: int, reading: Reading) -> _Plan:
         renames: dict[str, str] = {}
-        given = set(keys)
         for key in keys:
             usual = self._by_lower_case.get(key.strip().lower(), key)
-            if usual not in given and usual not in renames.values():
+            if usual != key and usual not in keys and usual not in renames.values():
                 renames[key] = usual
-        names = Names(name for key in keys if (name := renames.get(key, key)) not in self._ignored)
-        read, is_flat = self._reader_for(set(names.keys), reading)
+        names = tuple(filterfalse(self._ignored.__contains__, map(renames.get, keys, keys)))
+        read, is_flat = self._reader_for(given := set(names), reading)
         # The first rule is the catalogue, which alone goes before EasyDistill's own rows.
-        end = 0 if reading.forced else 1 if distilled.is_own(names.keys) else None
-        rules = enumerate(RULES[first_rule:end], first_rule + 1)
+        end = 0 if reading.forced else 1 if distilled.is_own(given) else None
         plans = self._plans[first_rule]
         if len(plans) > _MOST_PLANS:
             plans.clear()
-        plans[keys] = _Plan(
-            read,
-            renames,
-            "completions" in names or not columns.KEYS.isdisjoint(names.keys),
-            is_flat,
-            tuple((number, found) for number, rule in rules if (found := rule(names))),
-            leftovers.checks_for(names),
-            leftovers.prompt_guard(names),
-        )
+        has_columns = "completions" in given or not columns.KEYS.isdisjoint(given)
+        layouts = layouts_for(names, first_rule, end)
+        plans[keys] = _Plan(read, renames, has_columns, is_flat, names, layouts)
         return plans[keys]
 
     def _reader_for(self, names: Set[str], reading: Reading) -> tuple[ReadRow, bool]:

@@ -38,8 +38,7 @@ def entries() -> dict[str, Entry]:
 def name_for(names: Names) -> str | None:
     """Gives the name of the first entry whose columns the rows have."""
     for name, entry in entries().items():
-        is_there = entry.columns[0] in names.keys and names.keys >= set(entry.columns)
-        if is_there and _SETTLING.isdisjoint(names.keys - set(entry.columns)):
+        if names.has_all(entry.columns) and not names.first(_SETTLING.difference(entry.columns)):
             return name
     return None
 

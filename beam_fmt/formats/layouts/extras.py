@@ -5,7 +5,7 @@ from typing import Any
 
 from beam_fmt.core.jsontext import Row
 from beam_fmt.formats.layouts.mapping import renamed
-from beam_fmt.formats.layouts.names import TOOLS, Names, Rearrange, awaits_answer, plain
+from beam_fmt.formats.layouts.names import TOOLS, Names, Rearrange, awaits_answer, is_named, plain
 from beam_fmt.formats.read import columns, flat, tools
 from beam_fmt.formats.read.faults import AmbiguousRow, UnclearLossFlag
 from beam_fmt.formats.read.python_calls import python_calls
@@ -143,7 +143,7 @@ def media_elsewhere(names: Names) -> Rearrange | None:
                 f" 'data:image/jpeg;base64,{{{key}}}=images', or only carry it: --map {key}=note"
             )
         if not lists and (key := next((key for key in ids if row[key] not in (None, "")), "")):
-            word = names.plain[key].partition("_")[0].replace("img", "image")
+            word = plain(key).partition("_")[0].replace("img", "image")
             raise AmbiguousRow(
                 f"only `{key}` names the row's {word}. Give its path, such as --map"
                 f" '{word}s/{{{key}}}.EXT={word}s', or only carry it: --map {key}=source_id"
@@ -216,7 +216,7 @@ def flags_of_turns(names: Names) -> Rearrange | None:
     if not (keys and (turns_key := names.turns)):
         return None
     key = "train_turns" if "train_turns" in names else min(keys, key="label".__eq__)
-    flag = "mask" if re.fullmatch("((turn|message)_)?(mask|flag)s?", names.plain[key]) else "train"
+    flag = "mask" if is_named(key, "((turn|message)_)?(mask|flag)s?") else "train"
 
     def hand_out(row: Row, reading: Reading) -> Row | None:
         flags = row[key] if key == "label" else decoded(row[key])

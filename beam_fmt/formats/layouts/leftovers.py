@@ -1,5 +1,6 @@
 """Looks at the columns that a reader has left, so that no answer or trace is lost among them."""
 
+import functools
 import re
 from collections.abc import Callable
 from typing import Any
@@ -199,8 +200,10 @@ def _unread_prompt_check(names: Names) -> Check | None:
     return warn if keys else None
 
 
-def prompt_guard(names: Names) -> Callable[[Record], None] | None:
+@functools.lru_cache(1024)
+def prompt_guard(given: tuple[str, ...]) -> Callable[[Record], None]:
     """Gives a function that rejects a bare prompt if a column beside it may hold its answer."""
+    names = Names(given)
     known = {*columns.KEYS, "history", names.turns} - {"label"}
     is_graded = bool(names.like(REFERENCE))
     named = names.like(f"{ANSWER}|{_WRITTEN}", unless=f"{REFERENCE}|{NOT_AN_ANSWER}")
@@ -223,7 +226,7 @@ def prompt_guard(names: Names) -> Callable[[Record], None] | None:
             if key in certain or is_seen or (has_prose(value) and not _is_copy(value, record)):
                 raise _unread(key, names)
 
-    return guard if keys else None
+    return guard
 
 
 def _unread(key: str, names: Names) -> UnreadAnswer:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from beam_fmt.core.jsontext import Row
@@ -77,38 +77,51 @@ def is_named(name: str, family: str) -> bool:
     return re.fullmatch(family, plain(name)) is not None
 
 
-@functools.lru_cache(1024)
-def _test_for(family: str, unless: str) -> Callable[[str], bool]:
-    """The test keeps its answers, since rows with sparse columns are planned one by one."""
-    return functools.lru_cache(256)(lambda key: is_named(key, family) and not is_named(key, unless))
-
-
 class Names:
-    """The column names of some rows, and what they show before any value is seen."""
+    """The column names of some rows, and what they show before any value is seen.
+
+    It notes what it is asked, to tell which other columns would have changed an answer. So a rule
+    must put all its questions before it returns, and none from the function that it gives.
+    """
 
     def __init__(self, keys: Iterable[str]) -> None:
-        self.plain = {key: plain(key) for key in keys}
-        self.keys: Set[str] = self.plain.keys()
+        self._keys = dict.fromkeys(keys)
+        self._asked_keys = set(self._keys)
+        self._asked_families: set[tuple[str, str]] = set()
+        self.matters = functools.lru_cache(256)(self._matters)
+        """Tells whether a column is one of these, or would have changed an answer."""
         self.turns = self.first(LIST_KEYS)
         """The column that a format would read as a list of turns."""
         self.prompt = self.first(flat.PROMPT_KEYS)
         self.has_answer = bool(self.first(flat.ANSWER_KEYS))
         self.has_sides = bool(self.first(pairs.CHOSEN))
-        self.is_alpaca = {"instruction", "input"} <= self.keys and (
-            "output" in self.keys or self.has_sides or not self.has_answer
+        self.is_alpaca = self.has_all(("instruction", "input")) and (
+            "output" in self or self.has_sides or not self.has_answer
         )
         """Whether they have all of Alpaca's columns, which leave no part of the prompt over."""
 
     def __contains__(self, key: str) -> bool:
-        return key in self.plain
+        self._asked_keys.add(key)
+        return key in self._keys
+
+    def has_all(self, keys: Iterable[str]) -> bool:
+        """Tells whether the rows have each of these keys."""
+        return all(map(self.__contains__, keys))
 
     def first(self, keys: Iterable[str]) -> str | None:
         """Gives the first of these keys that the rows have."""
-        return next(filter(self.plain.__contains__, keys), None)
+        return next(filter(self.__contains__, keys), None)
 
     def like(self, family: str, unless: str = "(?!)") -> list[str]:
         """Lists the columns of one family that are not also of another."""
-        return list(filter(_test_for(family, unless), self.keys))
+        self._asked_families.add((family, unless))
+        return [key for key in self._keys if is_named(key, family) and not is_named(key, unless)]
+
+    def _matters(self, key: str) -> bool:
+        return key in self._asked_keys or any(
+            is_named(key, family) and not is_named(key, unless)
+            for family, unless in self._asked_families
+        )
 
 
 Rearrange = Callable[[Row, Reading], Row | None]

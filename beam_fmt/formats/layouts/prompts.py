@@ -16,6 +16,7 @@ from beam_fmt.formats.layouts.names import (
     Rearrange,
     has_prose,
     is_named,
+    plain,
 )
 from beam_fmt.formats.layouts.turn_lists import has_whole_sides
 from beam_fmt.formats.read import flat, pairs, replies
@@ -96,7 +97,7 @@ def passages(names: Names) -> Rearrange | None:
     if answer and "input" not in names:
         keys += names.like("text")
     if prompt == "instruction":
-        dolly = flat.prompt_columns(names.keys)[2]
+        dolly = "context" if "response" in names and "input" not in names else None
         keys = [key for key in (*keys, *names.like(_BESIDE_A_TASK)) if key != dolly]
     if not (names.has_answer or names.has_sides):
         keys = [key for key in keys if not is_named(key, "article|story")]  # It may be the answer.
@@ -183,9 +184,7 @@ def options(names: Names) -> Rearrange | None:
 
     def join(row: Row, reading: Reading) -> Row | None:
         keys = listed[:1] or single
-        value = (
-            decoded(row[keys[0]]) if listed else {names.plain[k][-1].upper(): row[k] for k in keys}
-        )
+        value = decoded(row[keys[0]]) if listed else {plain(k)[-1].upper(): row[k] for k in keys}
         if not (value and isinstance(row[prompt], str)) or (
             keys == ["option"] and isinstance(value, str | int)
         ):

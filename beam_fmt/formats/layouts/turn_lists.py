@@ -19,6 +19,7 @@ from beam_fmt.formats.layouts.names import (
     Rearrange,
     has_prose,
     is_named,
+    plain,
 )
 from beam_fmt.formats.read import flat, other_turns, pairs, rendered, tool_tags
 from beam_fmt.formats.read.faults import AmbiguousRow, InvalidToolCall
@@ -56,7 +57,7 @@ def has_whole_sides(row: Row) -> bool:
 
 def parallel_rounds(names: Names) -> Rearrange | None:
     """Reads two columns such as `src` and `tgt`, which have a text each for every round."""
-    keys = next((pair for pair in _PARALLEL if names.keys >= set(pair)), None)
+    keys = next(filter(names.has_all, _PARALLEL), None)
     if names.turns or names.prompt or not keys or names.like(f"{PASSAGE}|response"):
         return None
 
@@ -90,7 +91,7 @@ def turns_elsewhere(names: Names) -> Rearrange | None:
     else:
         keys = names.like(f"{_TURNS}|prompt", unless=_ANSWERS)
     passages = names.like(PASSAGE)
-    keys.sort(key=lambda key: not re.fullmatch(_TURNS, names.plain[key]))
+    keys.sort(key=lambda key: not is_named(key, _TURNS))
 
     def rename(row: Row, reading: Reading) -> Row | None:
         found = {}
@@ -99,7 +100,7 @@ def turns_elsewhere(names: Names) -> Rearrange | None:
             if not isinstance(value, list | dict):
                 continue
             if turns := trees.best_path(value, row) or (
-                key != names.prompt and _turns_in(value, names.plain[key], reading)
+                key != names.prompt and _turns_in(value, plain(key), reading)
             ):
                 found[key] = turns
         if not found:
@@ -110,7 +111,7 @@ def turns_elsewhere(names: Names) -> Rearrange | None:
                 f"`{key}` and `{rival}` could each be the conversation."
                 f" Choose with --map {key}=messages or --map {rival}=messages"
             )
-        if not re.fullmatch(_TURNS, names.plain[key]) and not names.prompt:
+        if not is_named(key, _TURNS) and not names.prompt:
             _check_rounds(row, key, turns, passages)
         reading.note("turns-column")
         is_earlier = names.prompt and key != names.prompt and _precedes(turns, row[names.prompt])

@@ -93,8 +93,8 @@ def named_sides(names: Names) -> Rearrange | None:
 def voted_sides(names: Names) -> Rearrange | None:
     """Makes a pair of columns such as `response_a` and `response_b`, by the row's vote."""
     groups: dict[str, dict[str, str]] = defaultdict(dict)
-    for key, name in names.plain.items():
-        if len(marks := _MARK.findall(name)) == 1:
+    for key in names.like(rf".*({_SIDE_WORD}|{_MEASURE}|winner).*"):
+        if len(marks := _MARK.findall(name := plain(key))) == 1:
             groups[_MARK.sub("", name).strip("_")][marks[0]] = key
     columns = {stem: dict(sorted(each.items())) for stem, each in groups.items() if len(each) > 1}
     stems = sorted(filter(_SIDE.fullmatch, columns), key=lambda stem: "conversation" not in stem)
@@ -209,12 +209,12 @@ def _number(value: Any) -> float | None:
         word = value.strip().lower()
         is_number = re.fullmatch(r"[-+]?\d*\.?\d+(e[-+]?\d+)?", word)
         return float(word) if is_number else {"true": 1.0, "false": 0.0}.get(word)
-    return value if isinstance(value, int | float) else None
+    return value if isinstance(value, (int, float)) else None
 
 
 def _main(measures: dict[str, Any]) -> dict[str, Any]:
     """Keeps the overall measures, if there are any beside those of single aspects."""
-    for family in ("scores|ranks|overall_.*", _MAIN_SCORE):
+    for family in ("scores|ranks|overall_.*", _MAIN_SCORE) if len(measures) > 1 else ():
         if main := {k: v for k, v in measures.items() if is_named(k, family)}:
             return main
     return measures
@@ -233,14 +233,16 @@ def listed_answers(names: Names) -> Rearrange | None:
     """Reads a list of answers: one is the answer, and several with scores or ranks are a pair."""
     keys = names.like(_LISTS, unless=r"(\w+_)?(num|correct|incorrect|reference|gold|test)_\w+")
     keys = keys or (names.like(REPLY) if names.like("scores?|ranks|rewards|ratings") else [])
-    is_read = names.has_sides or "contents" in names or {"completions", "labels"} <= names.keys
+    is_read = names.has_sides or "contents" in names or names.has_all(("completions", "labels"))
     if not keys or is_read or not (names.prompt or names.turns) or "reward_model" in names:
         return None
     if names.first({"response", "output", "completion"} - set(keys)):
         return None
     key = "responses" if "responses" in names else keys[0]
+    rivals = [] if key == "responses" else keys[1:]
     # A list named `ranking` may hold each answer's rank, or the answers' indexes in order.
     beside = names.like(_MEASURE, unless="rankings?")
+    index = names.first(("vote_index", "best_index", "best_idx", "chosen_index"))
 
     def choose(row: Row, reading: Reading) -> Row | None:
         items = parallel_items(decoded(row[key]) if key.endswith("s") else row[key])
@@ -249,24 +251,25 @@ def listed_answers(names: Names) -> Rearrange | None:
         answers = list(map(_answer_in, items))
         if None in answers or all(map(pairs.is_turn, answers)):
             return None
-        if rival := next((k for k in keys if k != key != "responses" and has_prose(row[k])), None):
-            raise AmbiguousRow(
-                f"`{key}` and `{rival}` each list answers. Take one, as in --map {key}.0=response"
-            )
+        for rival in rivals:
+            if has_prose(row[rival]):
+                raise AmbiguousRow(
+                    f"`{key}` and `{rival}` each list answers."
+                    f" Take one, as in --map {key}.0=response"
+                )
         reading.note("listed-answers")
-        if all(answer == answers[0] for answer in answers[1:]) and not (beside and answers[1:]):
+        if answers.count(answers[0]) == len(answers) and not (beside and answers[1:]):
             is_bare = items == answers
             return {k: v for k, v in row.items() if k != key or not is_bare} | {
                 "response": answers[0]
             }
         measures = {k: v for k in beside if isinstance(v := decoded(row[k]), list)}
-        if not measures.keys() & {"scores", "ranks"} and all(isinstance(i, dict) for i in items):
-            inner = [k for k, v in items[0].items() if v is not None and is_named(k, _MEASURE)]
-            measures |= {name: [item.get(name) for item in items] for name in inner}
+        if "scores" not in measures and "ranks" not in measures:
+            measures |= _measures_in(items)
         measures = _main({k: v for k, v in measures.items() if len(v) == len(items)})
-        if index := names.first(("vote_index", "best_index", "best_idx", "chosen_index")):
+        if index:
             measures = measures or {index: [at == _number(row[index]) for at in range(len(items))]}
-        if not measures and key == "candidates" and "answer" in names:
+        if not measures and key == "candidates" and "answer" in row:
             return None  # These are the options among which the answer is.
         if not measures:
             raise AmbiguousRow(
@@ -286,6 +289,17 @@ def listed_answers(names: Names) -> Rearrange | None:
     return choose
 
 
+def _measures_in(items: list[Any]) -> dict[str, list[Any]]:
+    """Gives the scores and ranks that are keys of the listed answers themselves."""
+    if set(map(type, items)) != {dict}:
+        return {}
+    return {
+        key: [item.get(key) for item in items]
+        for key, value in items[0].items()
+        if value is not None and is_named(key, _MEASURE)
+    }
+
+
 def _answer_in(item: Any) -> Any:
     """Gives the text or the turns of one item in a list of answers, or None if it has neither."""
     if not isinstance(item, dict):
@@ -294,4 +308,7 @@ def _answer_in(item: Any) -> Any:
         return None
     if pairs.is_turn(item):
         return item["content"] if any(is_named(key, _MEASURE) for key in item) else item
-    return next((item[key] for key in _TEXT_KEYS if item.get(key) is not None), None)
+    for key in _TEXT_KEYS:
+        if item.get(key) is not None:
+            return item[key]
+    return None
