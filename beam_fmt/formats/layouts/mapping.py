@@ -80,10 +80,10 @@ class Mapper:
 
 def renamed(value: Row, renames: Mapping[str, str]) -> Row:
     """Renames keys. A null displaces nothing, and among rivals the last one given wins."""
-    taken = {new: old for old, new in renames.items() if old in value and value[old] is not None}
+    taken: dict[str, str] = {}
     for old, new in renames.items():
-        if old in value and new not in value:
-            taken.setdefault(new, old)
+        if old in value and (value[old] is not None or not (new in value or new in taken)):
+            taken[new] = old
     names = {old: new for new, old in taken.items()}
     return {
         names.get(key) or (f"original_{key}" if key in taken else key): item

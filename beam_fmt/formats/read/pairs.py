@@ -33,10 +33,10 @@ _ROLE_KEY = re.compile(r"""["'](?:role|from)["']\s*:""")
 
 def read_pair(row: Row, record: Record, references: References, reading: Reading) -> None:
     """Moves the row's pair, if it has one, into the record. It may place the `references`."""
-    names = [next((key for key in keys if key in row), None) for keys in (CHOSEN, REJECTED)]
+    names = [next(filter(row.__contains__, keys), None) for keys in (CHOSEN, REJECTED)]
     if names == [None, "rejected"] and isinstance(row["rejected"], bool):
         return
-    chosen, rejected = (_read_side(row.pop(n), n, reading) if n else None for n in names)
+    chosen, rejected = [_read_side(row.pop(n), n, reading) if n else None for n in names]
     if chosen is None and names[1] in (None, "rejected_response", "rejected_messages"):
         _read_swift_pair(row, record, rejected, references)
         if record.chosen is not None:
@@ -55,6 +55,8 @@ def read_pair(row: Row, record: Record, references: References, reading: Reading
 def _read_side(value: Any, name: str, reading: Reading) -> list[Turn] | None:
     if value == [] or (value == "" and name == "rejected_response"):
         return None
+    if isinstance(value, str) and not name.endswith("_messages"):
+        return [read_turn(ASSISTANT, value, reading)]
     items = value if isinstance(value, list) else [value]
     first = items[0][0] if isinstance(items[0], list) and items[0] else items[0]
     if name.endswith("_messages") or is_turn(first):
@@ -128,6 +130,9 @@ def _starts_with(turns: list[Turn], start: list[Turn]) -> bool:
 
 def _join(record: Record, chosen: list[Turn], rejected: list[Turn]) -> None:
     prompt = record.turns
+    if prompt and prompt[-1].role != ASSISTANT and chosen[0].role == rejected[0].role == ASSISTANT:
+        record.chosen, record.rejected = chosen, rejected
+        return
     asked = prompt[: answer_start(prompt)]
     answer = prompt[len(asked) :]
     if answer and _starts_with(answer[::-1], chosen[::-1][: len(answer)]):

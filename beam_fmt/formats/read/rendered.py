@@ -81,9 +81,9 @@ def without_end_tokens(text: str) -> str:
     while True:
         while end and text[end - 1].isspace():
             end -= 1
-        if not (token := next((t for t in _END_TOKENS if text.endswith(t, 0, end)), None)):
+        if not (text[end - 1 : end] in ">]" and text.endswith(_END_TOKENS, 0, end)):
             return text[:end].lstrip()
-        end -= len(token)
+        end = text.rindex("<" if text[end - 1] == ">" else "[", 0, end)
 
 
 def answer_in(text: str, prompt: str) -> str | list[Row]:
@@ -140,17 +140,29 @@ def _split(text: str) -> tuple[list[Row], bool]:
         before, *pieces = style.mark.split(body)
         if style.opening == SYSTEM and before and not (start and start[0].strip()):
             continue
-        turns = [(style.opening or "", before)] if before and pieces else []
-        turns += zip(pieces[::2], pieces[1::2], strict=True)
-        found = messages + [each for speaker, words in turns for each in _messages(speaker, words)]
-        order = "".join(each["role"][:1] or "?" for each in found)
-        is_sound = "?" not in order if style.is_special else _ALTERNATING.fullmatch(order)
-        is_closed = style.is_special and body.rstrip().endswith(_END_TOKENS)
-        if is_sound and "u" in order and (len(order) > 1 or is_closed):
-            if style.is_special and (token := _TOOL_TOKEN.search(body)):
-                raise InvalidToolCall(f"the text has {token[0]}. Rewrite its calls as `tool_calls`")
-            return found, style.is_special
+        found = messages + (_messages(style.opening or "", before) if before and pieces else [])
+        for speaker, words in zip(pieces[::2], pieces[1::2], strict=True):
+            found += _messages(speaker, words)
+        order = "".join([each["role"][:1] or "?" for each in found])
+        if not style.is_special:
+            if len(order) > 1 and _ALTERNATING.fullmatch(order):
+                return found, False
+        elif "u" in order and "?" not in order and (order[1:] or _is_closed(body)):
+            _refuse_tool_tokens(found)
+            return found, True
     return [], False
+
+
+def _is_closed(text: str) -> bool:
+    return text.rstrip().endswith(_END_TOKENS)
+
+
+def _refuse_tool_tokens(messages: list[Row]) -> None:
+    for message in messages:
+        text = message["content"] or ""
+        # `in` skips plain text many times as fast as a pattern's own search.
+        if ("<" in text or "[" in text) and (token := _TOOL_TOKEN.search(text)):
+            raise InvalidToolCall(f"the text has {token[0]}. Rewrite its calls as `tool_calls`")
 
 
 def _messages(speaker: str, words: str) -> list[Row]:
@@ -162,5 +174,7 @@ def _messages(speaker: str, words: str) -> list[Row]:
         text = "\n".join(filter(None, map(str.strip, re.split("### Input[:\n]", text, maxsplit=1))))
     if role == ASSISTANT and "<functioncall>" in text:
         return [tool_tags.glaive_call(text)]
-    message = {"role": role, "content": text} | ({"channel": channel} if channel else {})
+    message = {"role": role, "content": text}
+    if channel:
+        message["channel"] = channel
     return [message] if text or role != SYSTEM else []
