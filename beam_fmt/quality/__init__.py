@@ -61,7 +61,7 @@ class QualityOptions(Feature):
         checks: list[Step] = [CheckArguments()] if context.is_last else []
         if self == QualityOptions():
             return checks
-        from beam_fmt.quality.steps import ApplyFilters, Redact
+        from beam_fmt.quality.steps import ApplyFilters, DropBadArguments, Redact
 
         asked, redacted = split_commas(self.filter), split_commas(self.redact)
         names = tuple(name for name in FILTERS if name in asked or "all" in asked)
@@ -70,7 +70,7 @@ class QualityOptions(Feature):
         # Arguments are judged as they were written, since a placeholder may break a `pattern`.
         steps = checks
         if "bad-arguments" in names:
-            steps, names = [ApplyFilters(("bad-arguments",))], names[:-1]
+            steps, names = [DropBadArguments()], names[:-1]
         if redacted:
             steps.append(Redact(tuple(name for name in PRIVATE if name in redacted), extras))
         if names:

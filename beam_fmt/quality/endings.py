@@ -5,7 +5,7 @@ from typing import Any
 
 from beam_fmt.core.problems import excerpt
 from beam_fmt.model import reasoning
-from beam_fmt.quality.patterns import exception
+from beam_fmt.quality.patterns import exception, literal
 
 _REASON_KEYS = ("finish_reason", "stop_reason", "finishReason", "stopReason", "done_reason")
 _AT_THE_LIMIT = ("length", "max_tokens", "MAX_TOKENS", "max_output_tokens")
@@ -19,6 +19,9 @@ _LAST_WORDS = re.compile(r"(?<= )[A-Za-z ,(]+$|[^ -~\n]+$|(?<=[<(])[a-z]+$|.$")
 _TAIL = 600
 _SHORTEST, _LONG_SENTENCE = 24, 140
 """In bytes, so that they mean about as much in Chinese as in English."""
+
+MAY_END_EARLY = rf"```|{reasoning.THINK}|{literal(reasoning.THOUGHT)}|[^.!?。！？\d\"”)\]*]$"
+"""Matches every text in which `early_end` finds something."""
 
 
 def stated_limit(fields: dict[str, Any], depth: int = 2) -> str | None:

@@ -1,7 +1,7 @@
 """Runs the named filters on a record."""
 
 import functools
-from collections.abc import Container, Iterator
+from collections.abc import Iterator, Sequence, Set
 
 from beam_fmt.core.problems import excerpt
 from beam_fmt.model.record import USER, Record, Turn
@@ -11,11 +11,11 @@ from beam_fmt.quality.codes import FILTERS, PRIVATE, Unwanted
 from beam_fmt.quality.endings import early_end, stated_limit
 from beam_fmt.quality.loops import loop_in
 from beam_fmt.quality.pairs import weakness
-from beam_fmt.quality.patterns import any_of, compiled, exception, matcher, phrases
+from beam_fmt.quality.patterns import any_of, compiled, data_file, exception, phrases
 from beam_fmt.quality.private import Extras, finder
-from beam_fmt.quality.texts import Answer, answers, placed_texts, turn_texts, whole_text, with_key
+from beam_fmt.quality.screening import Screen, excerpt_of
+from beam_fmt.quality.texts import Answer, answers, placed_texts, turn_texts, with_key
 
-_PRIVATE = "private"
 _WORDING = (
     (codes.Refusal, wording.refusal),
     (codes.Boilerplate, wording.own_words),
@@ -24,45 +24,55 @@ _WORDING = (
 
 
 class Judge:
-    """Holds the compiled patterns of some filters, and says what they find in a record.
-
-    Most rows are clean. So one automaton first reads a row's texts, and only a filter whose pattern
-    occurs takes a closer look.
-    """
+    """Holds the compiled patterns of some filters, and says what they find in records."""
 
     def __init__(self, names: tuple[str, ...], extras: Extras) -> None:
-        self._names = frozenset(names)
         self._finder = finder(tuple(name for name in PRIVATE if name in names), extras)
+        worded = [(name, each) for name in names for each in phrases("filters", name)]
         self._patterns = {
-            name: any_of([*built_in, *(own for of, own in extras if of == name)])
-            for name in names
-            if (built_in := phrases("filters", name))
+            name: any_of(each for of, each in (*worded, *extras) if of == name)
+            for name, _ in worded
         }
-        by_line = [f"(?m:{pattern})" for pattern in self._patterns.values()]
-        self._occurring = matcher([*self._finder.patterns, *by_line])
-        self._owners = [_PRIVATE] * len(self._finder.patterns) + list(self._patterns)
+        private = [
+            (name, kind["pattern"]) for name in PRIVATE for kind in data_file("private")[name]
+        ]
+        self.screen = Screen(names, [*private, *worded], extras)
 
-    def findings(self, record: Record) -> Iterator[Unwanted]:
-        """Yields all that the filters find, private values first."""
-        names, numbers = self._names, self._occurring(whole_text(record))
-        suspected = [self._owners[number] for number in numbers] if numbers else ()
-        if _PRIVATE in suspected:
+    def excerpt(self, record: Record) -> bytes:
+        """Gives what the screen reads of a record."""
+        learnt, doubts = answers(record), []
+        if any(thought for _, thought, _ in learnt):
+            doubts.append(codes.Repetition.code)
+        if _stated_limit(record, learnt):
+            doubts.append(codes.CutOff.code)
+        if record.chosen:
+            doubts.append(codes.WeakPair.code)
+        if record.tools:
+            doubts.append(codes.BadArguments.code)
+        return excerpt_of(record, learnt, doubts)
+
+    def suspects(self, records: Sequence[Record]) -> dict[int, set[str]]:
+        """Gives the index of each record that needs a closer look, with the filters that ask."""
+        return self.screen.suspects(b"".join(map(self.excerpt, records)))
+
+    def findings(self, record: Record, names: Set[str]) -> Iterator[Unwanted]:
+        """Yields all that the named filters find, private values first."""
+        if not names.isdisjoint(PRIVATE):
             yield from self._private_values(record)
-        if "control-tokens" in suspected:
+        if "control-tokens" in names:
             yield from self._control_tokens(record)
         learnt = answers(record)
         for turn, thought, text in learnt:
-            if suspected:
-                yield from self._in_wording(suspected, turn, text)
+            yield from self._in_wording(names, turn, text)
             if "repetition" in names and (unit := loop_in(text) or (thought and loop_in(thought))):
                 yield from _unless_asked_for(record, unit)
             if "cut-off" in names and not turn.calls and (how := early_end(text)):
                 yield codes.CutOff(how)
         if "cut-off" in names and (how := _stated_limit(record, learnt)):
             yield codes.CutOff(how)
-        if record.chosen and "weak-pair" in names and (why := weakness(record)):
+        if "weak-pair" in names and (why := weakness(record)):
             yield codes.WeakPair(why)
-        if record.tools and "bad-arguments" in names and (what := violation(record)):
+        if "bad-arguments" in names and (what := violation(record)):
             yield codes.BadArguments(what)
 
     def _private_values(self, record: Record) -> Iterator[Unwanted]:
@@ -79,9 +89,9 @@ class Judge:
                 if token := wording.control_token(pattern, text):
                     yield codes.ControlTokens(f"turn {number} has {excerpt(token)}")
 
-    def _in_wording(self, suspected: Container[str], turn: Turn, text: str) -> Iterator[Unwanted]:
+    def _in_wording(self, names: Set[str], turn: Turn, text: str) -> Iterator[Unwanted]:
         for problem, find in _WORDING:
-            applies = problem.code in suspected and not (turn.calls and problem is codes.Refusal)
+            applies = problem.code in names and not (turn.calls and problem is codes.Refusal)
             if applies and (words := find(compiled(self._patterns[problem.code]), text)):
                 yield problem(f"the answer says {excerpt(words)}")
 

@@ -3,12 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from beam_fmt.quality.texts import without_code
 
 _SHORTEST = 100
 """A loop has at least this many characters."""
-_PROBE, _REACH = 20, 2000
+PROBE, _REACH = 20, 2000
 """A probe is a few characters that are looked for again, no further away than the reach."""
 _LONGEST_STRIDE = 500
 _LEAST_TIMES = 4
@@ -23,25 +27,36 @@ _DATA_SIGN = re.compile(r"[{}\[\]|=&\\<>_\"]")
 
 def loop_in(text: str) -> str | None:
     """Gives the words that a text keeps repeating, if it does."""
-    if len(text) < _SHORTEST or not _has_recurring_probe(text):
+    if len(text) < _SHORTEST or not may_loop(text.encode()):
         return None
     prose = "\n".join(_prose_lines(without_code(text)))
     return _unbroken_loop(prose) or _recurring_sentence(prose)
 
 
-def _probes(text: str) -> range:
-    """Gives a few places in a short text, and a bounded density of them in a long one."""
-    stride = len(text) // 3 + 1
-    return range(len(text) - _PROBE, 0, -stride if stride < _LONGEST_STRIDE else -_LONGEST_STRIDE)
+def mark_suspects(text: bytes, spans: NDArray[Any], marks: NDArray[np.bool_]) -> None:
+    """Marks each stretch of UTF-8 that may have a loop. Numba compiles this and what it calls."""
+    for number in range(len(spans)):
+        marks[number] = may_loop(text[spans[number, 0] : spans[number, 1]])
 
 
-def _has_recurring_probe(text: str) -> bool:
-    """This is all that most texts cost."""
-    for at in _probes(text):
-        start = at - _REACH if at > _REACH else 0
-        if text.count(text[at : at + _PROBE], start, at + _REACH) >= _LEAST_TIMES - 1:
+def may_loop(text: bytes) -> bool:
+    """Tells whether one of a few probes recurs. This is all that most texts cost."""
+    for at in probes(len(text)):
+        near = text[at - _REACH if at > _REACH else 0 : at + _REACH]
+        if len(text) >= _SHORTEST and occurrences(near, text[at : at + PROBE]) >= _LEAST_TIMES - 1:
             return True
     return False
+
+
+def probes(length: int) -> range:
+    """Gives a few places in a short text, and a bounded density of them in a long one."""
+    stride = length // 3 + 1
+    return range(length - PROBE, 0, -stride if stride < _LONGEST_STRIDE else -_LONGEST_STRIDE)
+
+
+def occurrences(text: bytes, probe: bytes) -> int:
+    """Counts a probe's occurrences. It is a function so that Numba can be taught it."""
+    return text.count(probe)
 
 
 def _prose_lines(text: str) -> Iterator[str]:
@@ -57,9 +72,9 @@ def _prose_lines(text: str) -> Iterator[str]:
 
 def _unbroken_loop(text: str) -> str | None:
     """Finds a stretch that is one piece of text several times in a row."""
-    for at in _probes(text) if text else ():
-        probe = text[at : at + _PROBE]
-        earlier = text.rfind(probe, max(0, at - _REACH), at + _PROBE - 1)
+    for at in probes(len(text)):
+        probe = text[at : at + PROBE]
+        earlier = text.rfind(probe, max(0, at - _REACH), at + PROBE - 1)
         unit = text[earlier:at]
         if earlier < 0 or not _is_words(unit):
             continue

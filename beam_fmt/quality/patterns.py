@@ -11,7 +11,7 @@ import re2
 
 from beam_fmt.core.problems import UsageError
 
-Matcher = Callable[[str | bytes], list[int] | None]
+Matcher = Callable[[str | memoryview], list[int] | None]
 """Gives the numbers of the patterns that occur in a text, or None."""
 
 _MEMORY = 64 * 2**20

@@ -44,16 +44,15 @@ class Finder:
         listed = data_file("private")
         self._kinds = [_Kind(name, **kind) for name in filters for kind in listed[name]]
         self._kinds += [_Kind(name, name, f"({own})") for name, own in extras if name in filters]
-        self.patterns = [kind.pattern for kind in self._kinds]
 
     @functools.cached_property
-    def occurring(self) -> Matcher:
+    def _occurring(self) -> Matcher:
         """Tells quickly which patterns occur in a text. Their values may yet fail their checks."""
-        return matcher(self.patterns)
+        return matcher([kind.pattern for kind in self._kinds])
 
     def find(self, text: str) -> list[Found]:
         """Lists a text's private values in order. Those that overlap are joined."""
-        kinds = (self._kinds[number] for number in sorted(self.occurring(text) or ()))
+        kinds = (self._kinds[number] for number in sorted(self._occurring(text) or ()))
         return _apart(found for kind in kinds for found in _of_kind(kind, text))
 
     def replaced(self, text: str, placeholder: Callable[[str, str], str]) -> str:

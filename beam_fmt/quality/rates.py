@@ -20,16 +20,21 @@ def sample_rates(records: Iterable[tuple[int, Record]], tally: Tally) -> None:
     """
     from beam_fmt.quality.judging import judge
 
-    findings = judge().findings
-    for position, record in records:
-        length = sum(len(turn.text) + len(turn.reasoning or "") for turn in record.all_turns)
-        if position > _IN_FULL and position % (1 + length // _CHARACTERS_A_ROW):
-            continue
-        tally.count(RATES, _SAMPLED)
-        first = {problem.code: problem for problem in reversed(list(findings(record)))}
+    all_filters = judge()
+    sampled = [(at, record) for at, record in records if at <= _IN_FULL or not at % _step(record)]
+    if sampled:
+        tally.count(RATES, _SAMPLED, len(sampled))
+    for index, names in sorted(all_filters.suspects([record for _, record in sampled]).items()):
+        position, record = sampled[index]
+        first = {each.code: each for each in reversed([*all_filters.findings(record, names)])}
         for code, problem in first.items():
             tally.count(RATES, code)
             tally.sample(f"{RATES}:{code}", position, str(problem))
+
+
+def _step(record: Record) -> int:
+    length = sum(len(turn.text) + len(turn.reasoning or "") for turn in record.all_turns)
+    return 1 + length // _CHARACTERS_A_ROW
 
 
 def described_rates(tally: Tally, place: Callable[[int], Mapping[str, Any]]) -> dict[str, Any]:

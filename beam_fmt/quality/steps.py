@@ -4,17 +4,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from beam_fmt.core.batch import Batch, Drop
-from beam_fmt.core.problems import PROBLEMS, Problem, excerpt
+from beam_fmt.core.problems import PROBLEMS, excerpt
 from beam_fmt.core.step import Step
 from beam_fmt.core.tally import Tally
 from beam_fmt.core.wording import many
 from beam_fmt.model.record import Record
-from beam_fmt.quality.codes import PRIVATE, MatchesPattern
+from beam_fmt.quality.arguments import CheckArguments, violation
+from beam_fmt.quality.codes import PRIVATE, BadArguments, MatchesPattern
 from beam_fmt.quality.judging import judge
 from beam_fmt.quality.patterns import compiled
 from beam_fmt.quality.private import Extras, finder
 from beam_fmt.quality.redacting import Redaction
-from beam_fmt.quality.texts import turn_texts, whole_text
+from beam_fmt.quality.texts import turn_texts
 
 _REDACTED, _ROWS = "redacted", "rows"
 
@@ -43,13 +44,22 @@ class ApplyFilters(_WithFilters):
     keeps_records = True
 
     def __call__(self, batch: Batch) -> Batch:
-        findings = judge(self.names, self.extras).findings
-        problems: dict[int, Problem] = {}
-        for index, record in enumerate(batch.items):
-            for problem in findings(record):
-                problems[index] = problem
-                break
-        return batch.drop(problems)
+        filters = judge(self.names, self.extras)
+        suspects = filters.suspects(batch.items).items()
+        firsts = {
+            at: next(filters.findings(batch.items[at], names), None) for at, names in suspects
+        }
+        return batch.drop({at: problem for at, problem in firsts.items() if problem})
+
+
+class DropBadArguments(CheckArguments):
+    """Leaves out each row with a call that breaks its tool's schema, where its parent warns."""
+
+    fast_path = True
+
+    def __call__(self, batch: Batch) -> Batch:
+        messages = {at: violation(each) for at, each in enumerate(batch.items) if each.tools}
+        return batch.drop({at: BadArguments(text) for at, text in messages.items() if text})
 
 
 class Redact(_WithFilters):
@@ -57,9 +67,10 @@ class Redact(_WithFilters):
 
     def __call__(self, batch: Batch) -> Batch:
         find = finder(self.names, self.extras)
+        suspects = judge(self.names, self.extras).suspects(batch.items)
 
         def redacted(record: Record) -> Record:
-            if not find.occurring(whole_text(record)):
+            if batch.index not in suspects:
                 return record
             redaction = Redaction(find, record)
             if redaction.types:

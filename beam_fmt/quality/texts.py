@@ -1,9 +1,9 @@
 """The texts of a record, as the filters see them."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from beam_fmt.core import jsontext
 from beam_fmt.model import reasoning
 from beam_fmt.model.record import ASSISTANT, PlainTurn, Record, Turn, answer_start
 from beam_fmt.quality.patterns import compiled
@@ -12,6 +12,7 @@ Answer = tuple[Turn, str | None, str]
 """An assistant's turn, its reasoning, and the rest of its text."""
 
 _CODE = r"(?s:```.*?(?:```|$))|`[^`\n]*`"
+_TELLING = re.compile("phone|mobile|tel|card|account|ssn|national|电话|手机|证|卡")
 
 
 def answers(record: Record) -> list[Answer]:
@@ -38,22 +39,6 @@ def turn_texts(turn: Turn) -> Iterator[str]:
         yield turn.reasoning
     for call in turn.calls:
         yield from (text for _, text in leaves(call.arguments))
-
-
-def whole_text(record: Record) -> bytes:
-    """Joins all the texts of a record, for one quick look. Each answer starts a line."""
-    texts = []
-    values: list[Any] = [record.columns, record.tools]
-    for turn in record.all_turns if record.chosen else record.turns:
-        texts.append(turn.text.lstrip())
-        if type(turn) is not PlainTurn:
-            texts.append(turn.reasoning or reasoning.separated(turn)[1][:200].lstrip())
-            if turn.calls or turn.extra:
-                values += turn.extra, *(call.arguments for call in turn.calls)
-    joined = "\n".join(texts).encode()
-    # The letter of an escape would run into the next word, and a bracket part a key from its value.
-    encoded = jsontext.encode(values).replace(rb"\n", b"\n").replace(rb"\t", b"\t")
-    return b"%b\n%b" % (joined, encoded.replace(b'":[', b'":'))
 
 
 def placed_texts(record: Record) -> Iterator[tuple[str, str, str]]:
@@ -85,20 +70,7 @@ def leaves(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
 
 def is_telling(key: str, value: Any) -> bool:
     """Tells whether a number's key says that it may be private. Other numbers are just numbers."""
-    words = (
-        "phone",
-        "mobile",
-        "tel",
-        "card",
-        "account",
-        "ssn",
-        "national",
-        "电话",
-        "手机",
-        "证",
-        "卡",
-    )
-    return type(value) is int and value > 10**6 and any(word in key.lower() for word in words)
+    return type(value) is int and value > 10**6 and bool(_TELLING.search(key.lower()))
 
 
 def with_key(key: str, text: str) -> str:
