@@ -35,10 +35,11 @@ def split_parquet(info: FileInfo, file: IO[bytes], block_size: int) -> list[File
         metadata = _open(file).metadata
         weights = [metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups)]
     total, parts = max(1, sum(weights)), []
+    even_size = total / -(-total // block_size)
     start = held = 0
     for end, weight in enumerate(weights, 1):
         held += weight
-        if end == len(weights) or held + weights[end] > block_size:
+        if end == len(weights) or held >= even_size:
             parts.append(FilePart(info, info.size * held // total, start, end))
             start, held = end, 0
     return parts or [FilePart(info, info.size)]

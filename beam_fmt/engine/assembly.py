@@ -16,7 +16,7 @@ from beam_fmt.engine.job import Job
 from beam_fmt.engine.late_fields import late_fields
 from beam_fmt.engine.partitions import DropFile, Ledger, Partition, read_lines
 from beam_fmt.engine.passes import load_locator, save_spans
-from beam_fmt.engine.sharding import Shard, plan_shards
+from beam_fmt.engine.sharding import Shard, is_finished_shard, plan_shards
 from beam_fmt.engine.sources import count_sources
 from beam_fmt.engine.unifying import unified
 from beam_fmt.report.sources import SourceCounts
@@ -118,8 +118,8 @@ def assemble(job: Job, task: OutputPart) -> list[Staged | Findings]:
         return [Staged(task.name, path, rows, sink.size, sink.hash.hexdigest())]
     rows = sum(end - start for _, start, end in task.stretches)
     first = task.stretches[0][0]
-    is_plain = job.output.container == "jsonl" and not job.output.compression
-    if is_plain and first.checksum and len(task.stretches) == 1 and rows == first.rows:
+    if is_finished_shard(job, first) and len(task.stretches) == 1 and rows == first.rows:
+        assert first.checksum
         progress.advance("Writing", first.size)
         spill = first.spill(first.number)
         return [Staged(task.name, spill, rows, first.size, first.checksum, task.split)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import msgspec
 import numpy as np
@@ -15,7 +16,9 @@ from beam_fmt.engine.partitions import Ledger, Partition, load_index
 from beam_fmt.formats import Format, find_target
 
 _USUAL_SIZE = 48 * 2**20
-"""By default a shard takes whole partitions until it has this much, so most need no copying."""
+"""By default a shard takes whole partitions until it has this much."""
+_WORTH_A_SHARD = 16 * 2**20
+"""A partition of this size that needs no rewriting is a shard by itself, which saves a copy."""
 _SUFFIXES = {"gzip": ".gz", "zstd": ".zst", None: ""}
 
 Stretch = tuple[Partition, int, int]
@@ -76,7 +79,7 @@ def _cut(job: Job, partitions: list[Partition]) -> Iterator[list[Stretch]]:
     # A service takes one upload, and LLaVA one array.
     if target and (target.hosted or target.containers[0] == output.container == "json"):
         return _by_count(partitions, -(-rows // (target.row_limits[1] or rows)))
-    return _by_partitions(partitions)
+    return _by_partitions(job, partitions)
 
 
 def _refuse_oversized(target: Format, file_size: int) -> None:
@@ -88,13 +91,22 @@ def _refuse_oversized(target: Format, file_size: int) -> None:
         )
 
 
-def _by_partitions(partitions: list[Partition]) -> Iterator[list[Stretch]]:
+def is_finished_shard(job: Job, partition: Partition) -> bool:
+    """Tells whether the partition's spill has the very bytes that a shard of its rows would."""
+    is_plain = job.output.container == "jsonl" and not job.output.compression
+    return is_plain and bool(partition.checksum)
+
+
+def _by_partitions(job: Job, partitions: list[Partition]) -> Iterator[list[Stretch]]:
+    def stands_alone(partition: Partition) -> bool:
+        return partition.size >= _WORTH_A_SHARD and is_finished_shard(job, partition)
+
     shard: list[Stretch] = []
     size = 0
-    for partition in partitions:
+    for partition, following in zip_longest(partitions, partitions[1:]):
         shard.append((partition, 0, partition.rows))
         size += partition.size
-        if size >= _USUAL_SIZE or partition is partitions[-1]:
+        if size >= _USUAL_SIZE or not following or any(map(stands_alone, (partition, following))):
             yield shard
             shard, size = [], 0
 
