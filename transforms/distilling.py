@@ -21,7 +21,6 @@ from beam_fmt.core.step import stream_steps
 from beam_fmt.core.streaming import Stream, Streaming
 from beam_fmt.core.tally import Tally
 from beam_fmt.distill.stage import Stage, StageContext
-from beam_fmt.distill.stages import find_stage
 from beam_fmt.model.record import Record
 from beam_fmt.storage.destination import HIDDEN
 from transforms import metrics
@@ -42,6 +41,8 @@ class Distill(beam.PTransform[Any, Any]):
     """
 
     def __init__(self, stage: str, params: Mapping[str, Any] | None = None, **options: Any) -> None:
+        from beam_fmt.distill.stages import find_stage  # Other jobs need none of the stages.
+
         super().__init__(f"Distill({stage})")
         server = checked(ModelOptions, options).located()
         self.stage = find_stage(stage).of(params or {}, StageContext(server=server))

@@ -4,6 +4,7 @@ Importing this loads the compiler, so only large jobs do. Compiled loops check n
 NUMBA_BOUNDSCHECK=1 is set, as the fuzz tests do.
 """
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -11,6 +12,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -28,14 +30,27 @@ _SPELLED = np.frombuffer(b"".join(each.ljust(6) for each in _SPELLINGS), np.uint
 _SPELLED_LENGTHS = np.array([len(each) for each in _SPELLINGS])
 
 
+class _DiskCache(FunctionCache):  # type: ignore[misc]
+    """Loads a loop without first setting up the compiler, which takes 0.1 s and 35 MB a worker."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        target_context.refresh = lambda: None
+        try:
+            return super().load_overload(sig, target_context)
+        finally:
+            del target_context.refresh
+
+
 def compiled(function: F) -> F:
     """Compiles on the first call, and keeps the result on disk where a folder can be written."""
     # These loops allocate nothing. Counting references to their arrays would double their time.
-    options = {"_nrt": False, "forceinline": True}
-    try:
-        return cast(F, numba.njit(function, cache=not numba.config.BOUNDSCHECK, **options))
-    except RuntimeError:  # Neither the install nor the user's cache folder is writable.
-        return cast(F, numba.njit(function, **options))
+    loop: Any = numba.njit(function, _nrt=False, forceinline=True)
+    # Numba refuses if neither the install nor the user's cache folder is writable.
+    with contextlib.suppress(RuntimeError):
+        if not numba.config.BOUNDSCHECK:
+            # It has no public way to choose a cache. test_compiled.py fails if this stops working.
+            loop._cache = _DiskCache(function)
+    return cast(F, loop)
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:

@@ -28,3 +28,10 @@ def test_it_compiles_where_nothing_can_be_cached():
     exec("def twice(number): return 2 * number", scope)
     twice = compiled(scope["twice"])
     assert (twice(4), numba.extending.is_jitted(twice)) == (8, True)
+
+
+def test_cached_loops_load_without_setting_up_the_compiler():
+    code = "import sys, numpy; from beam_fmt.core.compiled import is_utf8"
+    code += "; print(is_utf8(numpy.zeros(9, 'u1')), 'numba.np.linalg' in sys.modules)"
+    runs = [subprocess.check_output([sys.executable, "-c", code], text=True) for _ in range(2)]
+    assert runs[1] == "True False\n"
