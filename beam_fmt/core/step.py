@@ -108,6 +108,24 @@ class Keying(Step):
         raise NotImplementedError
 
 
+class Screening(Step):
+    """Leaves most rows as they are, and can tell from an excerpt which ones it may not.
+
+    So the fast path covers the other rows, although the step looks into texts.
+    """
+
+    def excerpt(self, record: Any) -> bytes:
+        """Gives the values that `suspects` reads, as JSON spells them, and a mark at the end."""
+        raise NotImplementedError
+
+    def suspects(self, excerpts: memoryview) -> Iterable[int]:
+        """Gives the numbers, among these joined excerpts, of the rows that the step must see."""
+        raise NotImplementedError
+
+    def trace(self, batch: Batch) -> Batch:
+        return batch
+
+
 def steps_for(steps: Iterable[Step], source: int) -> list[Step]:
     """Gives the steps that take the rows of one input."""
     return [step for step in steps if step.only_input in (None, source)]

@@ -29,7 +29,7 @@ class TemplateCache:
         self._tracer, self.origin = tracer, origin
         self.classes = ValueClasses()
         self.traced: list[Traced] = []
-        self.templates: dict[str, Templates] = defaultdict(Templates)
+        self.templates: dict[str | int, Templates] = defaultdict(Templates)
         self._numbers: dict[bytes, int] = {}
         self._rows_to_trace: dict[bytes, int] = {}
         self._comparing: list[int] = []

@@ -34,7 +34,7 @@ class Covered:
     """A position and an output row for each template that the schema has not met."""
 
     def __post_init__(self) -> None:
-        templates = self.cache.templates.items()
+        templates = [(n, t) for n, t in self.cache.templates.items() if isinstance(n, str)]
         self._lengths = {
             n: t.lengths(self.skeletons, self.lines, self.chosen) for n, t in templates
         }
@@ -62,8 +62,8 @@ class Covered:
         lines, chosen, positions = self.lines[some], self.chosen[some], self.positions[some]
         lengths = {name: each[some] for name, each in self._lengths.items()}
         texts = {
-            name: templates.fill(self.skeletons, lines, chosen, lengths[name].sum())
-            for name, templates in self.cache.templates.items()
+            name: self.cache.templates[name].fill(self.skeletons, lines, chosen, each.sum())
+            for name, each in lengths.items()
         }
         keys = {}
         for step in self.keying:

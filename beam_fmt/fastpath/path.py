@@ -11,7 +11,7 @@ from beam_fmt.containers.chunk import Undecoded
 from beam_fmt.core.batch import Batch, Origin
 from beam_fmt.core.compiled import Numbers
 from beam_fmt.core.encoded import EncodedRows
-from beam_fmt.core.step import Keying, Step
+from beam_fmt.core.step import Keying, Screening, Step
 from beam_fmt.core.tally import EXAMPLES, Tally
 from beam_fmt.fastpath import FAST_PATH
 from beam_fmt.fastpath.cache import TemplateCache
@@ -21,6 +21,8 @@ from beam_fmt.fastpath.tracing import Traced, Tracer
 from beam_fmt.inputs.reader import PlacedChunk
 
 _LARGEST_CHUNK = 32 * 2**20
+_SCREENED_AT_ONCE = 2**19
+"""About so many bytes of excerpts stay in the processor's cache while they are read."""
 _WORTHWHILE, _PATIENCE, _LONGEST_REST = 0.1, 4, 16
 """After this many chunks with a smaller share of rows covered, ever more chunks are let pass."""
 
@@ -74,6 +76,7 @@ class FastPath:
         chunk.rows.note_line_cuts(skeletons.line_cuts)
         is_tried = skeletons.is_open.sum() > 100
         chosen = cache.choose(skeletons)
+        self._leave_suspects(cache, skeletons, chosen)
         self._leave_examples(cache, chosen)
         lines = (chosen >= 0).nonzero()[0]
         is_poor = len(lines) <= _WORTHWHILE * len(chosen)
@@ -90,6 +93,17 @@ class FastPath:
         examples = [(int(positions[at]), cache.traced[chosen[at]].example) for at in firsts]
         keying = [step for step in self._steps if isinstance(step, Keying)]
         return Covered(cache, skeletons, lines, chosen, positions, chunk.origin, keying, examples)
+
+    def _leave_suspects(self, cache: TemplateCache, skeletons: Skeletons, chosen: Numbers) -> None:
+        """Leaves to the steps each row that a `Screening` step may drop or change."""
+        for number, step in enumerate(self._steps):
+            if isinstance(step, Screening) and len(lines := (chosen >= 0).nonzero()[0]):
+                templates = cache.templates[number]
+                lengths = templates.lengths(skeletons, lines, chosen[lines])
+                cuts = np.diff(lengths.cumsum() // _SCREENED_AT_ONCE).nonzero()[0] + 1
+                for some, sizes in zip(np.split(lines, cuts), np.split(lengths, cuts), strict=True):
+                    excerpts = templates.fill(skeletons, some, chosen[some], sizes.sum())
+                    chosen[some[list(step.suspects(excerpts.data))]] = -1
 
     def _leave_examples(self, cache: TemplateCache, chosen: Numbers) -> None:
         """The report quotes the first rows that have a warning, so the steps must see those."""

@@ -10,20 +10,21 @@ from msgspec.structs import replace
 from beam_fmt.core import jsontext
 from beam_fmt.core.batch import Batch, Origin
 from beam_fmt.core.decoding import decode_row, is_error_entry
-from beam_fmt.core.step import Keying, Step
+from beam_fmt.core.step import Keying, Screening, Step
 from beam_fmt.core.tally import Tally
 from beam_fmt.fastpath.opaque import Trace, ValueNeeded
 from beam_fmt.fastpath.template import Template
 
 ROW = ""
-"""The name of the output row's template. The others are named by the key that they are for."""
+"""The name of the output row's template. The others are named by the key that they are for, or
+by the number of their `Screening` step."""
 
 
 @dataclass(eq=False)
 class Traced:
     """What the steps do with each row of one skeleton."""
 
-    templates: dict[str, Template]
+    templates: dict[str | int, Template]
     record: Any
     """What `Keying` steps see of it."""
     example: Any
@@ -40,7 +41,7 @@ class _Result:
     row: Any = None
     record: Any = None
     tally: Tally = field(default_factory=Tally)
-    texts: dict[str, bytes] = field(default_factory=dict)
+    texts: dict[str | int, bytes] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,10 @@ class Tracer:
         """Gives None unless one row comes out, with at most warnings to report."""
         result = _Result()
         batch = Batch([row], [0], [origin], [b""], tally=result.tally)
-        for step in self.steps:
+        for number, step in enumerate(self.steps):
+            if isinstance(step, Screening):
+                trace.is_writing = True
+                result.texts[number], trace.is_writing = step.excerpt(*batch.items), False
             if isinstance(step, Keying):
                 (result.record,) = batch.items
                 continue

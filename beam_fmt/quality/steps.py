@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from beam_fmt.core.batch import Batch, Drop
 from beam_fmt.core.problems import PROBLEMS, excerpt
-from beam_fmt.core.step import Step
+from beam_fmt.core.step import Screening, Step
 from beam_fmt.core.tally import Tally
 from beam_fmt.core.wording import many
 from beam_fmt.model.record import Record
@@ -21,9 +21,17 @@ _REDACTED, _ROWS = "redacted", "rows"
 
 
 @dataclass
-class _WithFilters(Step):
+class _WithFilters(Screening):
     names: tuple[str, ...]
     extras: Extras = ()
+
+    def excerpt(self, record: Record) -> bytes:
+        return judge(self.names, self.extras).excerpt(record)
+
+    def suspects(self, excerpts: memoryview) -> Iterable[int]:
+        from beam_fmt.quality.compiled_loops import mark_suspects
+
+        return judge(self.names, self.extras).screen.suspects(excerpts, mark_suspects)
 
     def conceal(self, drop: Drop) -> None:
         private = tuple(name for name in PRIVATE if name in self.names)
@@ -41,7 +49,7 @@ class _WithFilters(Step):
 class ApplyFilters(_WithFilters):
     """Leaves out each row in which one of the named filters finds something."""
 
-    keeps_records = True
+    fast_path = keeps_records = True
 
     def __call__(self, batch: Batch) -> Batch:
         filters = judge(self.names, self.extras)
@@ -64,6 +72,8 @@ class DropBadArguments(CheckArguments):
 
 class Redact(_WithFilters):
     """Replaces each private value by a placeholder of its type."""
+
+    fast_path = True
 
     def __call__(self, batch: Batch) -> Batch:
         find = finder(self.names, self.extras)

@@ -20,6 +20,7 @@ from beam_fmt.fastpath.template import Templates
 from beam_fmt.rules import Rule
 from beam_fmt.steps import Parse
 from tests.formats.test_reading import DIALECTS
+from tests.quality.test_screening import drawn_rows
 from tests.rows import chat, pair, sharegpt, turn
 from tests.rules.test_codes import ERRORS
 
@@ -169,6 +170,13 @@ def test_every_target(compare, target):
 )
 def test_options(compare, options):
     assert compare(corpus(PLAIN_ROWS, options), *options.split()) > 0.01
+
+
+@pytest.mark.parametrize("options", ["--filter all", "--redact pii,secret --filter repetition"])
+def test_filters(compare, monkeypatch, options):
+    monkeypatch.setattr(path, "_SCREENED_AT_ONCE", 3000)
+    data = "".join(f"{json.dumps(row)}\n" for row in drawn_rows(options, 1500))
+    assert compare(data.encode(), "--to", "messages", "--task", "sft", *options.split()) > 0.1
 
 
 @pytest.mark.parametrize("options", [[], ["--for", "sharegpt"], ["--shape", "none"]])
