@@ -169,9 +169,10 @@ def _whole_spill(job: Job, partition: Partition) -> Iterator[bytes]:
 
 def read_rows(job: Job, partition: Partition, rows: NDArray[Any]) -> Iterator[bytes]:
     """The text of these rows, in their order."""
-    in_order = bool(np.all(np.diff(_addresses(rows)) >= 0))
-    # Scattered rows are fetched together, so that each spill is visited once.
-    for group in windows(rows) if in_order else [rows]:
+    steps = np.diff(addresses := _addresses(rows), prepend=addresses[:1])
+    # Short gaps are read too. Scattered rows are fetched together, to visit each spill once.
+    fetched = np.maximum(np.minimum(steps, _GAP), rows["length"])
+    for group in _runs(rows, fetched, _WINDOW) if np.all(steps >= 0) else [rows]:
         data, starts = _fetch(job, partition, group)
         done = 0
         for window in windows(group):
@@ -187,7 +188,11 @@ def read_rows(job: Job, partition: Partition, rows: NDArray[Any]) -> Iterator[by
 
 def windows(rows: NDArray[Any], size: int = _WINDOW) -> list[NDArray[Any]]:
     """The rows in runs of about `size` bytes."""
-    ends = np.cumsum(rows["length"], dtype=np.int64) // size
+    return _runs(rows, rows["length"], size)
+
+
+def _runs(rows: NDArray[Any], costs: NDArray[Any], size: int) -> list[NDArray[Any]]:
+    ends = np.cumsum(costs, dtype=np.int64) // size
     return np.split(rows, np.flatnonzero(np.diff(ends)) + 1) if len(rows) else []
 
 

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from beam_fmt.engine.shuffle import ArrayWriter, SentArray, read_array
 
 _INPUT_FOR_A_PARTITION = 64 * 2**20
 _CHEAP_TO_DECODE = 8 * 2**20
+_DECODED_AT_ONCE = 100
 
 
 class MovedRows(NamedTuple):
@@ -107,7 +109,10 @@ def _with_own_schema(
     if partition.size == former_size or partition.size > max(_CHEAP_TO_DECODE, former_size // 4):
         return partition
     schema = Schema()
-    for chunk in read_rows(job, partition, rows) if len(rows) else ():
-        decoded = decode_rows(lines := io.BytesIO(chunk).readlines())
-        schema.observe([row for row in decoded if isinstance(row, dict)], max(map(len, lines)))
+    chunks = read_rows(job, partition, rows) if len(rows) else ()
+    lines = (line for chunk in chunks for line in io.BytesIO(chunk))
+    # Once the rows have shown all that the former schema has, the rest can add nothing.
+    while schema != partition.schema and (some := list(islice(lines, _DECODED_AT_ONCE))):
+        decoded = [row for row in decode_rows(some) if isinstance(row, dict)]
+        schema.observe(decoded, max(map(len, some)))
     return replace(partition, schema=schema)

@@ -23,8 +23,8 @@ from beam_fmt.inputs.reader import PlacedChunk
 _LARGEST_CHUNK = 32 * 2**20
 _SCREENED_AT_ONCE = 2**19
 """About so many bytes of excerpts stay in the processor's cache while they are read."""
-_WORTHWHILE, _PATIENCE, _LONGEST_REST = 0.1, 4, 16
-"""After this many chunks with a smaller share of rows covered, ever more chunks are let pass."""
+_WORTHWHILE, _PATIENCE, _LONGEST_REST = 0.2, 4, 16
+"""After this many chunks with a smaller share of bytes covered, ever more chunks are let pass."""
 
 _worker = threading.local()
 """Its `scratch` outlives a block, and so does its `cache` for as long as `run` is the same."""
@@ -79,7 +79,7 @@ class FastPath:
         self._leave_suspects(cache, skeletons, chosen)
         self._leave_examples(cache, chosen)
         lines = (chosen >= 0).nonzero()[0]
-        is_poor = len(lines) <= _WORTHWHILE * len(chosen)
+        is_poor = np.diff(skeletons.line_cuts)[lines].sum() <= _WORTHWHILE * len(text)
         self._poor_chunks = self._poor_chunks + is_tried if is_poor else 0
         self._rest = min(self._poor_chunks - _PATIENCE, _LONGEST_REST)
         if not len(lines):
