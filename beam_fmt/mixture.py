@@ -18,7 +18,7 @@ from beam_fmt.inputs.split_names import is_held_out
 from beam_fmt.select import MergeOptions
 from beam_fmt.select.drawing import Limit, Shares
 from beam_fmt.select.filters import FilterOptions
-from beam_fmt.select.mixing import Shuffle
+from beam_fmt.select.numbering import Shuffle
 from beam_fmt.select.quotas import MOST_REPEATS, Proportions
 from beam_fmt.steps import EditOptions, TargetOptions, Write
 from beam_fmt.steps.custom import OwnCodeOptions

@@ -1,8 +1,12 @@
 """Finds each row's rank within its group, over the whole data set.
 
-It is a sample sort of runs, which are a partition's rows of one group and cost. One worker picks
-the bounds of some ranges of cost from a few runs of each partition. Each range is then ranked on
-its own, so no worker gets all the runs, even if no two rows have the same cost.
+A run is a partition's rows that share a group and a cost. The runs are sorted in four rounds, so
+that no worker gets them all, even if no two rows have the same cost:
+
+1. One worker takes a few runs from each partition, and cuts each group into ranges of cost.
+2. Each partition sends its runs to their ranges, with a count of its rows in earlier ranges.
+3. Each range sorts its runs, and so knows the rank of each run's first row.
+4. Each partition ranks the rows of its runs, and keeps those within their group's quota.
 """
 
 from collections.abc import Sequence
@@ -27,14 +31,14 @@ from beam_fmt.core.selection import (
 from beam_fmt.core.tally import Tally
 
 _KEYS = np.dtype([("group", "u8"), ("cost", "f8")])
-_OF_GROUP = [(name, "i8") for name in ("size", "quota", "slot", "slots")]
+_GROUP_FIELDS = [(name, "i8") for name in ("size", "quota", "slot", "slots")]
 """A group's rows and places. Its places start at `slot`, among `slots` in all."""
 _SAMPLE = np.dtype([("id", "u8"), *_KEYS.descr, ("rows", "i8")])
-_RANGE = np.dtype([("id", "u8"), *_KEYS.descr, ("range", "i8"), *_OF_GROUP])
+_RANGE = np.dtype([("id", "u8"), *_KEYS.descr, ("range", "i8"), *_GROUP_FIELDS])
 """`cost` is the lowest in the range, and `range` its number among those of all groups."""
 _RUN = np.dtype([*_RANGE.descr, ("rows", "i8"), ("is_run", "?")])
 """A run, or else the count of a partition's rows that are in the group's earlier ranges."""
-_STANDING = np.dtype([("id", "u8"), ("rank", "i8"), *_OF_GROUP])
+_STANDING = np.dtype([("id", "u8"), ("rank", "i8"), *_GROUP_FIELDS])
 
 _SAMPLES_OF_A_PARTITION, _SAMPLES_TO_A_RANGE, _MOST_RANGES = 64, 16, 256
 """Each is for one group."""
@@ -88,21 +92,23 @@ class Ranking(Selection):
         sizes = np.add.reduceat(samples["rows"], starts)
         by_group = dict(zip(samples["group"][starts].tolist(), sizes.tolist(), strict=True))
         quotas = np.array(self.quotas(by_group, tally), np.int64)
-        facts = zip(sizes, quotas, _before(quotas), strict=True)
-        mail, slots, first = [], quotas.sum(), 0
-        for own, of_group in zip(np.split(samples, starts[1:]), facts, strict=True):
+        group_fields = zip(sizes, quotas, _before(quotas), strict=True)
+        messages, slots, first = [], quotas.sum(), 0
+        for own, fields in zip(np.split(samples, starts[1:]), group_fields, strict=True):
             stride = max(_SAMPLES_TO_A_RANGE, len(own) // _MOST_RANGES)
             bounds = np.unique(own["cost"][::stride])
             ids = one_per_partition(own["id"])
             numbers = np.tile(np.arange(len(bounds)), len(ids))
             ranges = own["group"][0], bounds[numbers], first + numbers
-            mail.append(packed(_RANGE, np.repeat(ids, len(bounds)), *ranges, *of_group, slots))
+            messages.append(packed(_RANGE, np.repeat(ids, len(bounds)), *ranges, *fields, slots))
             first += len(bounds)
-        return np.concatenate(mail)
+        return np.concatenate(messages)
 
-    def _rank_rows(self, entries: Entries, mail: Entries) -> Entries:
+    def _rank_rows(self, entries: Entries, standings: Entries) -> Entries:
         ordered, starts, lengths = _in_runs(entries, "group", "cost")
-        rows = np.repeat(mail[np.searchsorted(mail["id"], ordered["id"][starts])], lengths)
+        rows = np.repeat(
+            standings[np.searchsorted(standings["id"], ordered["id"][starts])], lengths
+        )
         rows["id"] = ordered["id"]
         rows["rank"] += np.arange(len(rows)) - np.repeat(starts, lengths)
         return self.verdicts(rows, ordered["group"])
@@ -128,8 +134,8 @@ def _rank_runs(runs: Entries, tally: Tally) -> Entries:
     runs = runs.take(np.lexsort((runs["cost"], runs["is_run"], runs["range"])))
     ranks = _before(runs["rows"])
     ranks -= ranks[np.searchsorted(runs["range"], runs["range"])]
-    facts = (runs[name] for name, _ in _OF_GROUP)
-    return packed(_STANDING, runs["id"], ranks, *facts).compress(runs["is_run"])
+    group_fields = (runs[name] for name, _ in _GROUP_FIELDS)
+    return packed(_STANDING, runs["id"], ranks, *group_fields).compress(runs["is_run"])
 
 
 def _in_runs(entries: Entries, *names: str) -> tuple[Entries, NDArray[Any], NDArray[Any]]:

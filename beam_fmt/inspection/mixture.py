@@ -19,7 +19,7 @@ from beam_fmt.inputs.blocks import Block
 from beam_fmt.inspection.sampling import take_sample
 from beam_fmt.report.sources import SourceCounts, by_source
 from beam_fmt.select.drawing import SPLIT, Draw, Limit, Pool, Shares
-from beam_fmt.select.mixing import Sample
+from beam_fmt.select.numbering import Sample
 from beam_fmt.tokens.counting import TOKENS
 
 _MOST_HEAVY_ROWS = 500

@@ -13,8 +13,8 @@ from beam_fmt.select import DedupeOptions, MergeOptions
 from beam_fmt.select.comparing import PROMPT, Comparison
 from beam_fmt.select.contamination import Decontaminate
 from beam_fmt.select.exact import ExactDuplicates, Exclude, OnlyColumn
-from beam_fmt.select.mixing import Sample, Shuffle
 from beam_fmt.select.near import NearDuplicates
+from beam_fmt.select.numbering import Sample, Shuffle
 from beam_fmt.select.splitting import Split
 from beam_fmt.steps import EditOptions, Parse, ParseOptions, TargetOptions, Validate
 from beam_fmt.steps.custom import OwnCodeOptions

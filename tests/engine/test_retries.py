@@ -186,6 +186,23 @@ def test_other_settings_are_not_resumed_from(redone):
     assert not litter("out")
 
 
+@pytest.mark.parametrize(("word", "blocks"), [("first", [1]), ("other", [0, 1])])
+def test_only_the_same_code_is_resumed_from(monkeypatch, word, blocks):
+    code = "def fix(record):\n    record.columns['by'] = {!r}\n    return record\n"
+    Path("own.py").write_text(code.format("first"))
+    with (
+        failing(lambda _, name, path: name == "create" and path.endswith("/1.done")),
+        pytest.raises(OSError),
+    ):
+        convert(apply="own.py:fix")
+    redone, run_pass = [], passes.Pass
+    monkeypatch.setattr(passes, "Pass", lambda *given: redone.append(given[2]) or run_pass(*given))
+    Path("own.py").write_text(code.format(word))
+    convert(apply="own.py:fix")
+    assert sorted(redone) == blocks
+    assert b"".join(data("out").values()).count(f'"by":"{word}"'.encode()) == 11
+
+
 def test_an_input_that_changes_during_the_run(place):
     source = put(f"{place}/in.jsonl", rows(20))
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from beam_fmt.select.mixing import Sample
+from beam_fmt.select.numbering import Sample
 from tests.select.rows import chat, prompts, qa
 
 HUNDREDS = [qa(f"Q{n}") for n in range(300)]
