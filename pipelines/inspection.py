@@ -9,6 +9,7 @@ from rich.cells import cell_len, set_cell_size
 from beam_fmt.core import jsontext
 from beam_fmt.core.problems import PROBLEMS
 from beam_fmt.core.wording import clipped, inert, many, size
+from beam_fmt.quality.codes import PRIVATE
 from beam_fmt.quality.rates import rates_in_words
 from beam_fmt.report.transcript import Transcript
 from pipelines.terminal import (
@@ -64,6 +65,8 @@ def print_survey(found: Found) -> None:
         for rate in found["filter_rates"]["filters"]:
             example = rate["examples"][0]
             print_wrapped("", f"{rate['code']}: {_place(example)}  {example['message']}")
+        if any(rate["code"] in PRIVATE for rate in found["filter_rates"]["filters"]):
+            print_wrapped("", "Here a private value is shown as its type, such as [EMAIL].")
     for note in found["notes"] if found["to"] else ():
         print_wrapped("Note", note if found["exact"] else f"In the sample: {note}")
     _print_targets(found)

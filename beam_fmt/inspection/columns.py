@@ -4,9 +4,11 @@ from collections import defaultdict
 from typing import Any
 
 from beam_fmt.core.jsontext import Row, SpelledFloat
+from beam_fmt.quality.private import concealed
+from beam_fmt.quality.redacting import for_display
 from beam_fmt.report.transcript import as_text, quoted
 
-_MOST_COLUMNS = 200
+_MOST_COLUMNS, _MOST_EXAMPLES = 200, 400
 _LONGEST_EXAMPLE = 100
 _TYPES = {
     str: "text",
@@ -28,21 +30,24 @@ class Columns:
 
     def observe(self, rows: list[Row], weight: float) -> None:
         for row in rows:
+            shown = None
             for name, value in row.items():
                 self._rows[name] += weight
                 self._types[name].add(type(value))
-                if name not in self._examples and value not in (None, "", [], {}):
-                    self._examples[name] = quoted(as_text(value), _LONGEST_EXAMPLE)
+                is_wanted = name not in self._examples and len(self._examples) < _MOST_EXAMPLES
+                if is_wanted and value not in (None, "", [], {}):
+                    shown = shown or for_display(row)
+                    self._examples[name] = quoted(as_text(shown.get(name, "")), _LONGEST_EXAMPLE)
 
     def described(self) -> list[dict[str, Any]]:
         """The commonest first, and otherwise in the order of the rows."""
         names = sorted(self._rows, key=lambda name: -round(self._rows[name]))
         return [
             {
-                "name": name,
+                "name": concealed(name),
                 "types": [*dict.fromkeys(w for t, w in _TYPES.items() if t in self._types[name])],
                 "rows": round(self._rows[name]),
-                "example": self._examples.get(name, ""),
+                "example": concealed(self._examples.get(name, "")),
             }
             for name in names[:_MOST_COLUMNS]
         ]

@@ -34,6 +34,7 @@ from beam_fmt.inspection.targets import Trial, Weighted, rounded
 from beam_fmt.model.record import Record
 from beam_fmt.quality.private import concealed
 from beam_fmt.quality.rates import rates_of
+from beam_fmt.quality.redacting import for_display
 from beam_fmt.report.transcript import in_turns, kind_of, transcript
 from beam_fmt.steps.joining import GatherTurns, joining_stages
 from beam_fmt.storage.base import shown_name
@@ -57,7 +58,7 @@ def survey(inputs: tuple[str, ...], to: str | None, values: Mapping[str, Any]) -
         seen.add(portion)
     trial = Trial(seen.sound, _TRIED_ON_EACH_TARGET)
     fits = {name: trial.fit(name) for name, each in FORMATS.items() if each.write and seen.sound}
-    shown = seen.shown()
+    shown = [(for_display(record), place) for record, place in seen.shown()]
     is_exact = sample.rows_are_counted and seen.rows == round(sample.rows)
     result: dict[str, Any] = {
         "version": 1,
@@ -78,8 +79,8 @@ def survey(inputs: tuple[str, ...], to: str | None, values: Mapping[str, Any]) -
         "columns": seen.columns.described(),
         "problems": concealed(seen.problems()),
         "filter_rates": rates_of(seen.placed),
-        "notes": seen.notes(),
-        "damaged": sample.damaged,
+        "notes": concealed(seen.notes()),
+        "damaged": concealed(sample.damaged),
         "targets_exact": is_exact and trial.tried == len(seen.sound),
         "tried": trial.tried,
         "targets": {

@@ -28,8 +28,11 @@ def sample_rates(records: Iterable[tuple[int, Record]], tally: Tally) -> None:
         position, record = sampled[index]
         first = {each.code: each for each in reversed([*all_filters.findings(record, names)])}
         for code, problem in first.items():
+            # The words that matched may hold a part of a private value, which has no shape.
+            is_safe = code in PRIVATE or first.keys().isdisjoint(PRIVATE)
+            message = str(problem) if is_safe else problem.paragraphs()[0]
             tally.count(RATES, code)
-            tally.sample(f"{RATES}:{code}", position, str(problem))
+            tally.sample(f"{RATES}:{code}", position, message)
 
 
 def _step(record: Record) -> int:
@@ -39,8 +42,6 @@ def _step(record: Record) -> int:
 
 def described_rates(tally: Tally, place: Callable[[int], Mapping[str, Any]]) -> dict[str, Any]:
     """Gives the rate, examples and option of each filter that found a row in the sample."""
-    from beam_fmt.quality.private import concealed
-
     counts = tally.counts.get(RATES, {})
     sampled = counts.get(_SAMPLED, 0)
     filters = [
@@ -50,7 +51,7 @@ def described_rates(tally: Tally, place: Callable[[int], Mapping[str, Any]]) -> 
             "rate": round(counts[code] / sampled, 4),
             "option": f"--{'redact' if code in PRIVATE else 'filter'} {code}",
             "examples": [
-                {**place(position), "message": concealed(message)}
+                {**place(position), "message": message}
                 for position, message in tally.samples.get(f"{RATES}:{code}", ())
             ],
         }

@@ -11,7 +11,7 @@ from beam_fmt.core import jsontext
 from beam_fmt.core.problems import Problem
 from beam_fmt.model.outline import changed, with_each_turn
 from beam_fmt.model.record import Record, Turn
-from beam_fmt.quality.private import MOST_RECALLED, Finder, label
+from beam_fmt.quality.private import MOST_RECALLED, Finder, finder, label
 from beam_fmt.quality.texts import is_telling, placed_texts, with_key
 
 _NUMBERS = ("phone", "card", "bank-account", "national-id")
@@ -20,8 +20,9 @@ _NUMBERS = ("phone", "card", "bank-account", "national-id")
 class Redaction:
     """One row's redaction. Equal values get the same placeholder, such as `[EMAIL_1]`."""
 
-    def __init__(self, finder: Finder, record: Record) -> None:
-        self._finder, self._record = finder, record
+    def __init__(self, finder: Finder, record: Record, form: str = "[{}_{}]") -> None:
+        """`form` makes a placeholder of a type and a number."""
+        self._finder, self._record, self._form = finder, record, form
         self._placeholders: dict[str, str] = {}
         self._by_exact_text: dict[str, str] = {}
         self.types: Counter[str] = Counter()
@@ -48,7 +49,7 @@ class Redaction:
         same = same.lower() if kind == "email" else same
         if same not in self._placeholders:
             self.types[kind] += 1
-            self._placeholders[same] = f"[{label(kind)}_{self.types[kind]}]"
+            self._placeholders[same] = self._form.format(label(kind), self.types[kind])
         return self._by_exact_text.setdefault(value, self._placeholders[same])
 
     def _turn(self, turn: Turn) -> Turn:
@@ -83,9 +84,19 @@ class Redaction:
     def _still_json(self, old: str, new: str) -> str:
         """A tool's result is often JSON, where a placeholder for a bare number needs quotes."""
         if _decoded(new) is None and (value := _decoded(old)) is not None:
-            quoted = re.sub(r'("(?:[^"\\]|\\.)*+")|\[[A-Z_]+_\d+\]', _in_quotes, new)
+            quoted = re.sub(r'("(?:[^"\\]|\\.)*+")|\[[A-Z][A-Z_]+\d*\]', _in_quotes, new)
             return quoted if _decoded(quoted) is not None else jsontext.to_text(self._value(value))
         return new
+
+
+def for_display(row: Record | jsontext.Row) -> Any:
+    """Gives a record or a row with `[EMAIL]` and the like in place of its private values.
+
+    Call it before the row is cut or taken apart, since one text can say what a value in another is.
+    """
+    if isinstance(row, dict):
+        return for_display(Record([], row)).columns
+    return Redaction(finder(), row, "[{}]").redacted()
 
 
 def _in_quotes(found: re.Match[str]) -> str:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from beam_fmt.core.batch import SHOWN_OF_A_ROW
 from beam_fmt.model.record import Media, Record
 from beam_fmt.quality.private import concealed
+from beam_fmt.quality.redacting import for_display
 from beam_fmt.report.differences import compared, passages
 from beam_fmt.report.excerpts import around, around_fault
 from beam_fmt.report.quoting import Quoter
@@ -105,7 +106,7 @@ class Examples:
         row, match = stored.get(example.position), stored.get(example.of)
         if row and match:
             is_same = list(passages(row)) == list(passages(match))
-            return {"panes": compared(row, match), "is_same": is_same}
+            return {"panes": compared(for_display(row), for_display(match)), "is_same": is_same}
         if not may_quote:
             return {"row": self._shown(row)}
         if example.staged:
@@ -130,6 +131,7 @@ class Examples:
 
         if content is None:
             return None
+        content = for_display(content)
         shown: Transcript = concealed(
             transcript(content, shrink)
             if isinstance(content, Record)

@@ -104,6 +104,26 @@ def test_the_report_of_a_run_that_did_not_ask_quotes_no_value(convert):
     assert leaks(*result.out.glob("*")) == []
 
 
+def rows_with_telling_keys():
+    """Here one text or key says what a value elsewhere is."""
+    told = chat(turn("u", f"My password is {PASSWORD}"), turn("a", f"Noted: {PASSWORD}."))
+    keyed = chat("ua", password=PASSWORD, phone=int(PHONE), meta={MAIL: f"to\n{MAIL}"})
+    return [told, told, keyed, chat(turn("u"), turn("a", f"write to {MAIL} now, please do. " * 9))]
+
+
+def test_the_report_knows_a_value_by_its_key_or_by_another_turn(convert):
+    result = convert(rows_with_telling_keys(), "messages", "--dedupe", "exact")
+    assert leaks(*result.out.glob("report.*")) == []
+
+
+@pytest.mark.parametrize("more", [(), ("--json",), ("--to", "sharegpt"), ("--json", "--to", "trl")])
+def test_inspect_quotes_no_value(beam_fmt, jsonl, more):
+    for rows in (troubled_rows(), rows_with_telling_keys(), [{MAIL: TEXT, "a1": TEXT}]):
+        shown = beam_fmt("inspect", jsonl(rows), *more).stdout
+        assert "[EMAIL]" in shown
+        assert [part for part in PARTS if part in shown] == []
+
+
 def test_a_private_phrase_is_not_among_the_reported_settings(convert):
     rows = [chat(turn("u", "Ask ZQ.Keller."), turn("a"))]
     result = convert(rows, "messages", "--redact", "pii", "--phrase", "pii=zq.keller")
