@@ -33,7 +33,7 @@ from beam_fmt.inspection.sampling import Portion, take_sample
 from beam_fmt.inspection.targets import Trial, Weighted, rounded
 from beam_fmt.model.record import Record
 from beam_fmt.quality.private import concealed
-from beam_fmt.quality.rates import rates_of
+from beam_fmt.quality.rates import filter_rates
 from beam_fmt.quality.redacting import for_display
 from beam_fmt.report.transcript import in_turns, kind_of, transcript
 from beam_fmt.steps.joining import GatherTurns, joining_stages
@@ -78,7 +78,7 @@ def survey(inputs: tuple[str, ...], to: str | None, values: Mapping[str, Any]) -
         "media_beside_input": seen.media_is_beside(),
         "columns": seen.columns.described(),
         "problems": concealed(seen.problems()),
-        "filter_rates": rates_of(seen.placed),
+        "filter_rates": filter_rates(seen.records, seen.places.__getitem__),
         "notes": concealed(seen.notes()),
         "damaged": concealed(sample.damaged),
         "targets_exact": is_exact and trial.tried == len(seen.sound),
@@ -110,7 +110,8 @@ class _Seen:
         self._kinds: dict[tuple[str, str], list[tuple[Record, dict[str, Any]]]] = {}
         self._paths: list[str] = []
         self.rows = 0
-        self.placed: list[tuple[Record, dict[str, Any]]] = []
+        self.records: list[Record] = []
+        self.places: list[dict[str, Any]] = []
         self.first_rows: list[bytes] = []
         self.columns = Columns()
         self.sound: Weighted = []
@@ -143,7 +144,8 @@ class _Seen:
         self._tally.merge(Tally(held.tally.counts))
         self._note_problems(held, portion)
         self._note_examples(fitting, set(held.positions), portion)
-        self.placed += zip(fitting.items, map(portion.place, fitting.positions), strict=True)
+        self.records += fitting.items
+        self.places += map(portion.place, fitting.positions)
 
     def _count(self, topic: str, counts: Mapping[str, int], portion: Portion) -> None:
         for name, rows in counts.items():

@@ -4,8 +4,6 @@ import re
 from collections import Counter
 from typing import Any
 
-from rapidfuzz.distance import Levenshtein
-
 from beam_fmt.model.record import Record, Turn
 from beam_fmt.quality.patterns import exception
 
@@ -44,6 +42,8 @@ def _likeness(chosen: list[Turn], rejected: list[Turn]) -> str | None:
         return None
     if "```" in one:  # In code, one sign can be the whole difference.
         return "the sides have the same text" if one.strip() == other.strip() else None
+    from rapidfuzz.distance import Levenshtein
+
     words, others = _WORD.findall(one.lower()), _WORD.findall(other.lower())
     most = min(int(_DIFFERENT_SHARE * len(words)), _MOST_DIFFERENT)
     distance = Levenshtein.distance(words, others, score_cutoff=most)

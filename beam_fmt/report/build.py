@@ -6,11 +6,10 @@ from typing import Any
 
 from beam_fmt.core.step import notes_of
 from beam_fmt.core.streaming import USAGE, Streaming
-from beam_fmt.core.tally import Tally
 from beam_fmt.core.wording import clipped, many
 from beam_fmt.formats import find_target
 from beam_fmt.quality.private import concealed
-from beam_fmt.quality.rates import described_rates, sample_rates
+from beam_fmt.quality.rates import filter_rates
 from beam_fmt.report.card import card_files
 from beam_fmt.report.examples import Examples
 from beam_fmt.report.lengths import by_number, character_lengths, token_lengths
@@ -29,6 +28,7 @@ REPORT_VERSION = 1
 PAGE = "report.html"
 
 _LONGEST_NOTE = 2000
+_ROWS_OF_A_LARGE_RUN = 20_000
 _REPORTED_ELSEWHERE = ("formats", "warnings", *FOLDERS, TOKENS, USAGE)
 
 
@@ -107,8 +107,10 @@ def _similarities(rows: dict[int, int]) -> list[dict[str, float]]:
 
 
 def _filter_rates(run: RunSummary) -> dict[str, Any]:
-    sample_rates(run.sample.records, tally := Tally())
-    return described_rates(tally, Examples(run).place)
+    """The other cores are idle meanwhile, so a large run tries less text."""
+    placed, place = run.sample.records, Examples(run).place
+    records, is_large = [each for _, each in placed], run.counts["read"] > _ROWS_OF_A_LARGE_RUN
+    return filter_rates(records, lambda index: place(placed[index][0]), quick=is_large)
 
 
 def _notes(run: RunSummary, tokens: dict[str, Any] | None) -> Iterator[str]:
