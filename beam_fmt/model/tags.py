@@ -18,7 +18,8 @@ _TAG = r"""<(?:
   | (?P<opener> think> | \|begin_of_thought\|> )
   | (?P<answer> /think> (?:\\n|\s)*+ [^"\\\xc2\xe1-\xe3] )
   | (?P<closer> /think> )
-  | (?P<markup> (?:img|/image|/audio|/video|thinking|reasoning|[Tt]hought|seed:think|TOOLCALL)> )
+  | (?P<markup> (?:img|/image|/audio|/video|thinking|reasoning|[Tt]hought|seed:think|TOOLCALL)>
+      | \|(?:START_THINKING|inner_prefix)\|> | start_working_out> | \|channel>thought )
   | (?P<slot> (?:ref-object|bbox)> )
   | (?P<template> (?:s|bos|human|start_of_turn|extra_id_[01])> | ｜
       | \|(?:im_start|start_header_id|start|user|human|prompter|USER_TOKEN|User|Human
@@ -27,9 +28,13 @@ _TAG = r"""<(?:
 _IN_TEXT = re.compile(_TAG % r"(?<=\A<)", re.VERBOSE)
 _IN_JSON = re.compile((_TAG % r"""(?<="<) (?<!\\"<)""").encode(), re.VERBOSE)
 _NO_TAGS: Set[str] = frozenset()
+_MARKUP: Set[str] = frozenset(["markup"])
 
 TAG_NAMES = tuple(_IN_TEXT.groupindex)
+_BARE_MARKUP = tuple(gap + mark for mark in ("[THINK]", "◁think▷") for gap in ("", " ", "\n"))
+"""These open reasoning, and have no `<` by which to find them."""
 OPENERS = (
+    *_BARE_MARKUP,
     "[",
     "{",
     "Human:",
@@ -52,9 +57,10 @@ def tags_in(text: str) -> Set[str]:
     """Gives the names of a text's tags, or else perhaps "blank". A text may know its own."""
     if type(text) is not str and hasattr(text, "known_tags"):
         return frozenset(text.known_tags)
+    tags = _MARKUP if text.startswith(_BARE_MARKUP) else _NO_TAGS
     if "<" in text:
-        return {str(tag.lastgroup) for tag in _find_tags(text, len(text), "<", _IN_TEXT)}
-    return _NO_TAGS if text and not text.isspace() else {"blank"}
+        return {str(tag.lastgroup) for tag in _find_tags(text, len(text), "<", _IN_TEXT)} | tags
+    return tags if text and not text.isspace() else {"blank"}
 
 
 def tags_in_json(text: bytearray, end: int) -> Iterator[re.Match[bytes]]:

@@ -31,6 +31,8 @@ RULES: tuple[Rule, ...] = (
     votes.voted_sides,
     votes.listed_answers,
     answers.answer_elsewhere,
+    answers.worked_solution,
+    answers.reasoned_answer,
     extras.other_names,
     extras.reaction,
     extras.inside_metadata,
@@ -40,6 +42,7 @@ RULES: tuple[Rule, ...] = (
     prompts.passages,
     prompts.options,
     prompts.task_beside_rounds,
+    extras.media_as_answer,
     extras.media_elsewhere,
     extras.flags_of_turns,
 )

@@ -19,6 +19,7 @@ from beam_fmt.formats.layouts.names import (
     awaits_answer,
     has_prose,
     is_named,
+    map_option,
 )
 from beam_fmt.formats.read import flat, pairs, replies
 from beam_fmt.formats.read.faults import AmbiguousRow
@@ -67,12 +68,43 @@ def answer_elsewhere(names: Names) -> Rearrange | None:
         if len(rivals) > 1:
             raise AmbiguousRow(
                 f"`{rivals[0]}` and `{rivals[1]}` could each be the answer."
-                f" Choose with --map {rivals[0]}=response or --map {rivals[1]}=response"
+                f" Choose with {' or '.join(map_option(key, 'response') for key in rivals[:2])}"
             )
         reading.note("answer-column")
         return renamed(row, {rivals[0]: "response"})
 
     return rename
+
+
+def worked_solution(names: Names) -> Rearrange | None:
+    """Trains on the `solution` to a `question`, where its `answer` is only the result."""
+    if names.prompt not in ("question", "query", "input") or names.turns or names.has_sides:
+        return None
+    if not names.has_all(("solution", "answer")) or names.first((*_PLAIN_REPLIES, "reward_model")):
+        return None
+
+    def rename(row: Row, reading: Reading) -> Row | None:
+        solution, result = row["solution"], str(row["answer"])
+        is_worked = isinstance(solution, str) and has_prose(solution)
+        if reading.answer_as or not is_worked or (has_prose(result) and result not in solution):
+            return None
+        reading.note("answer-column")
+        return renamed(row, {"solution": "response"})
+
+    return rename
+
+
+def reasoned_answer(names: Names) -> Rearrange | None:
+    """Trains on the `answer` to a `problem`, which alone may only grade, if it has a trace."""
+    if names.prompt != "problem" or names.turns or names.first(flat.ANSWER_KEYS) != "answer":
+        return None
+    traces = names.like(TRACE)
+
+    def rename(row: Row, reading: Reading) -> Row | None:
+        is_reasoned = not reading.answer_as and has_prose(row[traces[0]])
+        return renamed(row, {"answer": "response"}) if is_reasoned else None
+
+    return rename if traces and not (names.has_sides or "solution" in names) else None
 
 
 def _answer_like(names: Names, unless: str) -> list[str]:
@@ -84,14 +116,17 @@ def _answer_like(names: Names, unless: str) -> list[str]:
 def _rivals(names: Names) -> tuple[str, str] | None:
     """Gives the usual answer's column and another that may well be meant instead, if any."""
     usual = names.first(flat.ANSWER_KEYS) or ""
-    others = names.like(f"{_REVISED}_({REPLY}|answer)|correction|revision") if usual else []
+    revised = f"{_REVISED}(_({REPLY}|answer|solution))?|correction|refinement|rewrite"
+    others = names.like(revised) if usual else []
     if usual in ("text", "content"):
         others += names.like("summary|translation") + _answer_like(names, unless=usual)
     return (others[0], usual) if others and f"original_{usual}" not in names else None
 
 
 def _ask_if_both(other: str, usual: str, field: str, row: Row, reading: Reading) -> None:
-    if row[other] and isinstance(row[other], str | list) and row[other] != row[usual]:
+    is_bare = is_named(other, _REVISED)  # Such a column may as well hold a date or a flag.
+    is_text = has_prose(row[other]) if is_bare else isinstance(row[other], str | list)
+    if row[other] and is_text and row[other] != row[usual]:
         raise AmbiguousRow(
             f"`{other}` and `{usual}` could each be the answer."
             f" Choose with --map {other}={field}, or only carry it: --map {other}=note"

@@ -28,7 +28,7 @@ _CALLS = "(tool|function)_calls?|calls"
 _HOLDERS = "meta|metadata|extra|extra_info|chat_template_kwargs|config"
 _MEDIA_FILE = re.compile(
     r"(?i)\.(?:(?P<images>jpe?g|png|webp|gif|bmp)|(?P<videos>mp4|avi|mkv|mov|webm)"
-    r"|(?P<audios>wav|mp3|flac|ogg|m4a))\Z"
+    r"|(?P<audios>wav|mp3|flac|ogg|m4a))(?:[?!#]\S*)?\Z"
 )
 _MEDIA_WORDS = {
     "image": "image|img|picture|photo|screenshot",
@@ -110,13 +110,12 @@ def media_elsewhere(names: Names) -> Rearrange | None:
     )
     found = {kind: names.like(spelling.format(_MEDIA_WORDS[kind])) for kind in MEDIA_KINDS}
     files = names.like(r"file_?name|(\w+_)?(image|img)(_\w+)?|frames|figure|diagram|chart|media")
-    # Most addresses name a page, and a look at each would take ordinary rows off the fast path.
-    is_visual = names.like("(data|media)_type|modality|width|height")
-    files += names.like(
-        "(coco|flickr|media|figure)_(url|path)" + ("|url|path" if is_visual else "")
-    )
+    files += names.like("(coco|flickr|media|figure|opensource)_(url|path)|urls?|uri")
+    # These mostly name a page or a source, and a look at each takes rows off the fast path.
+    if names.like("(data|media)_type|modality|width|height") or names.prompt == "question":
+        files += names.like("link|path|file|file_?path|src")
     encoded = names.like(r"(image|img|audio|video)s?_(base|b)_64(_\w+)?")
-    ids = names.like("(image|img|video|audio)_(id|name)")
+    ids = names.like("(image|img|video|audio)_(id|idx|uid|name)")
 
     def gather(row: Row, reading: Reading) -> Row | None:
         if names.turns and _has_parts(row[names.turns]):
@@ -131,7 +130,7 @@ def media_elsewhere(names: Names) -> Rearrange | None:
                 lists[f"{kind}s"] = [row.pop(key) for key in filled]
             elif filled:
                 lists[f"{kind}s"] = row.pop(filled[0])
-        for key in () if lists else files:
+        for key in () if lists else dict.fromkeys(files + ids):
             items = row[key] if isinstance(row[key], list) else [row[key]]
             ends = [isinstance(item, str) and _MEDIA_FILE.search(item) for item in items]
             if ends and all(ends) and isinstance(ends[0], re.Match):
@@ -151,6 +150,19 @@ def media_elsewhere(names: Names) -> Rearrange | None:
         return row | lists if lists else None
 
     return gather if ids or files or encoded or any(found.values()) else None
+
+
+def media_as_answer(names: Names) -> Rearrange | None:
+    """Asks about a column such as `output_image`, without which the answer is not whole."""
+    keys = names.like("(output|response|answer|edited)_(image|img)s?(_(url|path))?")
+
+    def ask(row: Row, reading: Reading) -> None:
+        if key := next(filter(row.get, keys), None):
+            raise AmbiguousRow(
+                f"`{key}` seems to be a part of the answer. To only carry it, use --map {key}=note"
+            )
+
+    return ask if keys and (names.prompt or names.turns) else None
 
 
 def _unnumbered(text: str, kind: str, count: int) -> str:

@@ -5,27 +5,27 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from beam_fmt.formats.layouts import catalogue
+from beam_fmt.formats.layouts import catalogue, grounds
 from beam_fmt.formats.layouts.names import (
     ANSWER,
     DESCRIPTIVE,
+    LINEAGE,
     NOT_AN_ANSWER,
-    PASSAGE,
     PROMPT,
     REFERENCE,
     TRACE,
+    Check,
     Names,
     has_prose,
     is_named,
+    map_option,
 )
 from beam_fmt.formats.read import columns
-from beam_fmt.formats.read.faults import AmbiguousRow, UnreadAnswer, UnreadColumn
+from beam_fmt.formats.read.faults import AmbiguousRow, UnreadAnswer
 from beam_fmt.formats.read.reading import Reading
 from beam_fmt.model.outline import changed
-from beam_fmt.model.record import ASSISTANT, Record, Turn
+from beam_fmt.model.record import ASSISTANT, USER, Record, Turn, answer_start
 from beam_fmt.model.tags import tags_in, text_traits
-
-Check = Callable[[Record, Reading], Record]
 
 _NOT_A_TRACE = (
     r"(\w+_)?(has|is|use|enable|enabled|with|no|num|max|judge|judgment|eval|grade|grader|score"
@@ -37,17 +37,11 @@ _ALWAYS_ASKED = (
     r"answers?_\w+|correct(_(option|choice|letter))?|ideal|patch|inferences|rollouts"
     "|predictions?|calling"
 )
-_PASSAGE_LIKE = (
-    r"(\w+_)?(passage|context|document|paragraph|evidence|scene|subtitle)s?(_\w+)?|references"
+_ONLY_LAST = (
+    r"(?=.*(only|train|loss|learn))((train|loss|learn|use|on|only)_)*(last|final)_"
+    r"(turn|round|answer|response|message|assistant)(_(turn|message|only|loss))*|mask_history"
 )
-_ASKED_ABOUT = (
-    r"(\w+_)?(abstract|plot|story|narrative|situation|tweet|para|theory|premise|contract|excerpt"
-    r"|chunk|article|dialogue|report|review|fact)s?(_text)?|code|create_table\w*|ddl"
-    "|(patient|clinical)_notes?|source_text"
-)
-"""What a `question` is often about. Beside a `prompt`, these more often describe the row."""
-_SEED = r"(\w+_)?(seed|summary|explanation|label)(_\w+)?"
-_LINEAGE = r"(raw|original|source)_\w+|(task|checked)_tools"
+_GRADES_NOTHING = r"(\w+_)?rewards?(_\d+)?|\w+_(id|score|rate|count|split|set)"
 _MAY_GRADE = "answer|solution|target|label|answers|final_answer"
 _SWITCH = re.compile(r"[\w-]{0,20}", re.ASCII)
 _THINK_TAGS = re.compile(r"\A\s*<(think|thinking|reasoning|thought)>\s*|\s*</\w+>\s*\Z")
@@ -59,8 +53,11 @@ def checks_for(names: Names) -> tuple[Check, ...]:
         _trace_check(names),
         _side_traces_check(names),
         _explanation_check(names),
-        _unread_passage_check(names),
-        _unread_prompt_check(names),
+        grounds.passage_check(names),
+        grounds.reference_check(names),
+        grounds.context_check(names),
+        _last_answer_check(names),
+        grounds.placeholder_check(names),
     )
     return tuple(check for check in found if check)
 
@@ -95,7 +92,8 @@ def _trace_check(names: Names) -> Check | None:
             doubt = f"so may `{others[0][0]}`" if others else f"may explain `{judged[0]}`"
             raise AmbiguousRow(
                 f"`{key}` may be the answer's reasoning, but {doubt}. Read it with"
-                f" --map {key}=reasoning_content, or only carry it: --map {key}=note"
+                f" {map_option(key, 'reasoning_content')},"
+                f" or only carry it: {map_option(key, 'note')}"
             )
         reading.note("reasoning-column")
         del record.columns[key]
@@ -140,26 +138,22 @@ def _explanation_check(names: Names) -> Check | None:
     return ask
 
 
-def _unread_passage_check(names: Names) -> Check | None:
-    """Asks about a text that a flat row's answer may rest on, such as `movie_scene`."""
-    keys = names.like(_PASSAGE_LIKE, unless=f"{DESCRIPTIVE}|{_LINEAGE}|{PASSAGE}|{ANSWER}|{_SEED}")
-    if names.prompt in ("question", "query", "input"):
-        keys += names.like(_ASKED_ABOUT, unless=PASSAGE)
-    if not keys or names.turns or names.is_alpaca or names.has_sides:
-        return None
+def _last_answer_check(names: Names) -> Check | None:
+    """Gives weight 0 to the earlier answers of a row with a flag such as `only_last_turn`."""
+    keys = names.like(_ONLY_LAST)
 
-    def ask(record: Record, reading: Reading) -> Record:
-        for key in keys if record.outline.task == "sft" else ():
-            value = record.columns.get(key)
-            items = value if isinstance(value, list) else [value]
-            if any(has_prose(item) and not _is_copy(item, record) for item in items):
-                raise AmbiguousRow(
-                    f"the answer may rest on `{key}`, which is not in the prompt."
-                    f" Add it with --map {key}=context, or only carry it: --map {key}=note"
-                )
-        return record
+    def weigh(record: Record, reading: Reading) -> Record:
+        flag, turns = record.columns.get(keys[0]), record.turns
+        if flag not in (True, "true", "True"):
+            return record
+        del record.columns[keys[0]]
+        end = len(turns) if record.chosen else answer_start(turns)
+        if "round" in keys[0]:  # A round has all that follows the last prompt, calls included.
+            end = max((at for at, turn in enumerate(turns) if turn.role == USER), default=0)
+        earlier = [t.changed(weight=0.0) if t.role == ASSISTANT else t for t in turns[:end]]
+        return changed(record, turns=earlier + turns[end:])
 
-    return ask
+    return weigh if keys else None
 
 
 def _is_nested_prose(value: Any) -> bool:
@@ -180,35 +174,15 @@ def _as_trace(value: Any) -> str | None:
     return value
 
 
-def _unread_prompt_check(names: Names) -> Check | None:
-    """Warns of a column that will be carried, though it may be a part of the conversation."""
-    if names.turns:
-        keys = names.like("history|context|document|passage")
-    elif names.is_alpaca:
-        keys = names.like("context|document|passage|question")
-    else:
-        keys = names.like("input|question") if names.prompt == "query" else []
-
-    def warn(record: Record, reading: Reading) -> Record:
-        for key in keys:
-            value = record.columns.get(key)
-            is_copy = isinstance(value, str) and any(value in t.text for t in record.all_turns)
-            if value and not is_copy:
-                reading.warn(UnreadColumn(f"`{key}` is carried, and is not in the conversation"))
-        return record
-
-    return warn if keys else None
-
-
 @functools.lru_cache(1024)
 def prompt_guard(given: tuple[str, ...]) -> Callable[[Record], None]:
     """Gives a function that rejects a bare prompt if a column beside it may hold its answer."""
     names = Names(given)
     known = {*columns.KEYS, "history", names.turns} - {"label"}
-    is_graded = bool(names.like(REFERENCE))
+    is_graded = bool(names.like(REFERENCE, unless=_GRADES_NOTHING))
     named = names.like(f"{ANSWER}|{_WRITTEN}", unless=f"{REFERENCE}|{NOT_AN_ANSWER}")
     named += names.like(_ALWAYS_ASKED, unless=f"{DESCRIPTIVE}|{REFERENCE}")
-    harmless = f"{DESCRIPTIVE}|{_LINEAGE}" + (f"|{PROMPT}" if names.turns else "")
+    harmless = f"{DESCRIPTIVE}|{LINEAGE}" + (f"|{PROMPT}" if names.turns else "")
     others = [] if is_graded else names.like(".*", unless=harmless)
     keys = [key for key in dict.fromkeys((*named, *others)) if key not in known]
     if is_graded or names.prompt == "prompt":
@@ -223,7 +197,11 @@ def prompt_guard(given: tuple[str, ...]) -> Callable[[Record], None]:
             if value is None or value in ("", [], {}):
                 continue
             is_seen = key == "label" and (record.media or isinstance(value, list))
-            if key in certain or is_seen or (has_prose(value) and not _is_copy(value, record)):
+            if (
+                key in certain
+                or is_seen
+                or (has_prose(value) and not grounds.is_copy(value, record))
+            ):
                 raise _unread(key, names)
 
     return guard
@@ -238,14 +216,5 @@ def _unread(key: str, names: Names) -> UnreadAnswer:
         )
     return UnreadAnswer(
         f"the row has no answer, but `{key}` may hold one. Read it with"
-        f" --map {key}=response, {ending}"
-    )
-
-
-def _is_copy(value: Any, record: Record) -> bool:
-    """Tells whether a text is a part of the prompt, or the prompt under a template."""
-    texts = [turn.text for turn in record.turns]
-    return isinstance(value, str) and (
-        any(value in text for text in texts)
-        or (all(text in value for text in texts) and "template" in tags_in(value))
+        f" {map_option(key, 'response')}, {ending}"
     )

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import shlex
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -9,7 +10,7 @@ from beam_fmt.core.jsontext import Row
 from beam_fmt.formats.read import flat, pairs
 from beam_fmt.formats.read.lists import LIST_KEYS
 from beam_fmt.formats.read.reading import Reading, decoded
-from beam_fmt.model.record import TOOL, USER
+from beam_fmt.model.record import TOOL, USER, Record
 from beam_fmt.model.roles import OBSERVATION
 
 # Each family is a pattern for a whole name, in the spelling that `plain` gives.
@@ -42,6 +43,7 @@ PASSAGE = (
     "((sql|db|table|database|input|question)_)?(context|schema)s?|passages?|paragraphs?|documents?"
     "|article|story|table|evidence|starter_code|ctxs?|retrieved_(doc|document|passage|context)s?"
     "|(context|passage|document|article)_text|external_knowledge|snippets"
+    "|(patient|clinical)_notes?"
 )
 OPTIONS = "(answer_)?(choices|options)|option|endings"
 HISTORY = (
@@ -60,6 +62,7 @@ DESCRIPTIVE = (
     "|background|workflow|restriction"
     "|seed|template|setting|param|keyword|intent|quality|choice|stop|user|system|column)s?"
 )
+LINEAGE = r"(raw|original|source)_\w+|(task|checked)_tools"
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_a-zA-Z]+")
 _PROSE = re.compile(r"\S\s+\S+\s+\S|[^\W\d]{2}[.!?]\s*$|[\u0e00-\u0eff\u3040-\u9fff]{5}")
@@ -127,6 +130,13 @@ class Names:
 Rearrange = Callable[[Row, Reading], Row | None]
 """Gives the rearranged row, or None if the values show that the layout is not this row's."""
 Rule = Callable[[Names], Rearrange | None]
+Check = Callable[[Record, Reading], Record]
+"""Looks at the columns that a reader has left. It gives the record, perhaps changed, or raises."""
+
+
+def map_option(source: str, field: str) -> str:
+    """Spells a --map for a message, so that it can be pasted into a shell."""
+    return f"--map {shlex.quote(f'{source}={field}')}"
 
 
 def awaits_answer(row: Row, names: Names, reading: Reading) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from beam_fmt.formats.layouts import RULES, leftovers
-from beam_fmt.formats.layouts.names import Names, Rearrange
+from beam_fmt.formats.layouts.names import Check, Names, Rearrange
 from beam_fmt.formats.read import flat
 from beam_fmt.formats.read.lists import LIST_KEYS
 
@@ -20,7 +20,7 @@ class Layouts(NamedTuple):
 
     rearrangers: tuple[tuple[int, Rearrange], ...]
     """What may rearrange such a row first, each with the number of the next rule to try."""
-    checks: tuple[leftovers.Check, ...]
+    checks: tuple[Check, ...]
 
 
 def layouts_for(keys: Sequence[str], first_rule: int, end: int | None) -> Layouts:

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from beam_fmt.core.jsontext import Row
+from beam_fmt.core.problems import excerpt
 from beam_fmt.formats.layouts.mapping import renamed
 from beam_fmt.formats.layouts.names import (
     ANSWER,
@@ -20,14 +21,15 @@ from beam_fmt.formats.layouts.names import (
 )
 from beam_fmt.formats.layouts.turn_lists import has_whole_sides
 from beam_fmt.formats.read import flat, pairs, replies
-from beam_fmt.formats.read.faults import AmbiguousRow
+from beam_fmt.formats.read.faults import AmbiguousRow, InvalidField
 from beam_fmt.formats.read.reading import Reading, decoded, without_nulls
 
 _TASK = "(task_)?definition|task_(description|instruction)|question_title"
 """The parts that go before the prompt."""
 _BESIDE_A_TASK = "question|problem|sentence|inputs|input_text|user_(input|query|message)"
 _ONE_OPTION = r"((option|choice|answer|op)_?)?[a-j]|(option|choice|ending|a)_\d"
-_LABELLED = re.compile(r"\(?[A-Za-z0-9][).:．、] ?\S")
+_CITATION = re.compile(r"\[\d\d?\][.,\[]")
+_LABEL = re.compile(r"(?m)(?:^|, )\(?([A-Za-z0-9]) ?[).:．、] ?\S")
 
 
 def prompt_elsewhere(names: Names) -> Rearrange | None:
@@ -45,9 +47,12 @@ def prompt_elsewhere(names: Names) -> Rearrange | None:
         keys = names.like("context|history|request|post")
     if not keys and not names.prompt:
         keys = names.like(r"\w+_(prompt|question|instruction)", unless=r"(sys|negative)\w+")
+    fields = {}
+    if not (keys or names.prompt or names.like("b")) and (answers := names.like("a")):
+        keys, fields = names.like("q"), {answers[0]: "answer"}
     if len(keys) != 1:
         return None
-    fields = {keys[0]: "instruction" if names.prompt else "query"}
+    fields[keys[0]] = "instruction" if names.prompt else "query"
     if not names.prompt and "history" not in names:
         fields |= dict.fromkeys(names.like(HISTORY), "history")
 
@@ -61,8 +66,8 @@ def prompt_elsewhere(names: Names) -> Rearrange | None:
 
 
 def prompt_with_a_copy(names: Names) -> Rearrange | None:
-    """Sets a `question` aside if the `prompt`, or each side of a pair, has it too."""
-    keys = [key for key in flat.PROMPT_ALIASES[:3] if key in names]
+    """Sets a `question` or an `input` aside if the `prompt`, or each side of a pair, has it too."""
+    keys = [key for key in flat.PROMPT_ALIASES if key in names]
     if names.turns or len(keys) != 2 or names.prompt != keys[0]:
         return None
     first, other = keys
@@ -103,13 +108,16 @@ def passages(names: Names) -> Rearrange | None:
         keys = [key for key in keys if not is_named(key, "article|story")]  # It may be the answer.
     elif "image" in names and (names.like(OPTIONS) or names.like(_ONE_OPTION)):
         keys += names.like("hint")
-    if not keys or "reward_model" in names:
+    citing = names.first(flat.ANSWER_KEYS) or ""
+    cited = names.like("references?") if citing else []
+    if not (keys or cited) or "reward_model" in names:
         return None
 
     def join(row: Row, reading: Reading) -> Row | None:
         if not isinstance(row[prompt], str):
             return None
-        for key in keys:
+        lists = (key for key in cited if isinstance(row[key], list) and has_prose(row[key]))
+        for key in keys + [key for key in lists if _CITATION.search(str(row[citing]))]:
             value = row[key] or ""
             if key == "text" and not (isinstance(value, str) and has_prose(value)):
                 continue
@@ -181,6 +189,7 @@ def options(names: Names) -> Rearrange | None:
     if not prompt or not (listed or len(single) > 2) or "reward_model" in names:
         return None
     answers = names.like(f"{ANSWER}|label|cop")
+    is_indexed = "answer_index" in names and not names.has_answer
 
     def join(row: Row, reading: Reading) -> Row | None:
         keys = listed[:1] or single
@@ -196,17 +205,29 @@ def options(names: Names) -> Rearrange | None:
         texts, lines = _option_lines(value)
         if not texts:
             raise _needs_template(prompt, keys[0], "is not a list of texts")
+        if is_indexed:
+            row["response"] = _option_at(row.pop("answer_index"), lines)
         if all(text in row[prompt] for text in texts):
-            return None
-        for answer in (row[key] for key in answers[:1] if row[key] not in texts):
+            return row if is_indexed else None
+        for key in (key for key in answers[:1] if not is_indexed and row[key] not in texts):
+            answer = row[key]
             is_mark = isinstance(answer, int) or len(str(answer)) == 1
-            marks = [line.lstrip("(")[0] for line in lines if _LABELLED.match(line)]
+            marks = _LABEL.findall("\n".join(lines))
             if is_mark and str(answer).lower() not in map(str.lower, marks):
-                raise _needs_template(prompt, keys[0], "has no labels that the answer could name")
+                raise AmbiguousRow(
+                    f"`{keys[0]}` has no labels that `{key}` could name. If that counts from 0, use"
+                    f" --map {key}=answer_index. Or else word the prompt with a template"
+                )
         _add_to_prompt(row, prompt, keys[0], "\n".join(lines), reading)
         return {key: item for key, item in row.items() if key not in keys}
 
     return join
+
+
+def _option_at(index: Any, lines: list[str]) -> str:
+    if not (str(index).isdecimal() and int(index) < len(lines)):
+        raise InvalidField(f"`answer_index` is {excerpt(index)}, which names none of the options")
+    return lines[int(index)]
 
 
 def _option_lines(value: Any) -> tuple[list[str], list[str]]:

@@ -6,7 +6,7 @@ from beam_fmt.core.problems import Problem
 class UnknownShape(Problem):
     """The row has none of the keys by which a format is recognised.
 
-    Fix: name your columns with --map, such as `--map q=instruction --map a=output`.
+    Fix: name your columns with --map, such as `--map ask=instruction --map say=output`.
     """
 
 

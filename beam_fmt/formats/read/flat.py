@@ -62,8 +62,10 @@ def flat_reader(keys: Set[str], reading: Reading) -> ReadRow:
             turns += read_turns(listed, prompt_key, reading)
         else:
             turns.append(asked := read_turn(USER, prompt, reading))
-            if (may_be_turns or type(asked) is not PlainTurn) and not addition:
+            is_marked = may_be_turns or type(asked) is not PlainTurn
+            if is_marked and (not addition or addition.startswith(OPENERS)):
                 turns[-1:] = _unrendered(asked, row, answer_key, reading)
+                addition = addition if turns[-1] is asked else None
         # Beside a list of turns, as in TRL's and verl's prompts, a `solution` is a reference.
         if answer_key and not (listed and may_be_reference):
             answer = row.pop(answer_key)
@@ -166,6 +168,8 @@ def _with_answer(
     listed = (listed_prompt or not isinstance(answer, str)) and _turn_list(answer, reading)
     if listed := (not isinstance(answer, str) and replies.messages_in(answer, key)) or listed:
         closing = read_turns(listed, key, reading)
+        if turns[-1].role == USER and (closing[0].role == USER or closing[0].is_system):
+            return _restated(turns, closing, key)
     else:
         is_listed = isinstance(answer, list) and not reading.values_as_text
         if is_listed and _are_texts(answer := _only_list_in(answer)):
@@ -184,6 +188,16 @@ def _with_answer(
         # TRL trains on the completion alone.
         turns = [turn.changed(weight=0.0) if turn.role == ASSISTANT else turn for turn in turns]
     return turns + closing
+
+
+def _restated(prompt: list[Turn], whole: list[Turn], key: str) -> list[Turn]:
+    """An answer's column may hold the whole conversation, if that has the row's prompt too."""
+    if all(any(map(turn.matches, whole)) for turn in prompt):
+        return whole
+    raise AmbiguousRow(
+        f"`{key}` is a conversation that does not have the row's prompt."
+        f" To read it alone, use --map {key}=messages"
+    )
 
 
 def _are_texts(items: list[Any]) -> bool:

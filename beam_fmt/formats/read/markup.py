@@ -5,12 +5,28 @@ import re
 from beam_fmt.core import jsontext
 from beam_fmt.formats.read import tools
 from beam_fmt.model.outline import with_each_turn
+from beam_fmt.model.reasoning import END_THINK, THINK
 from beam_fmt.model.record import ASSISTANT, MEDIA_KINDS, USER, Media, MediaKind, Record, Turn
 
 _MEDIUM = re.compile(r"<(img|image|video|audio)>([^<>\n]+\.\w{3,4}|https?://[^<>\s]+)</\1>")
 _KINDS: dict[str, MediaKind] = {"img": "image", **{kind: kind for kind in MEDIA_KINDS}}
-_THOUGHT = re.compile(r"\s*<(thinking|reasoning|[Tt]hought|seed:think)>(.*?)</\1>(.*)", re.DOTALL)
-_ANSWER = re.compile(r"<(answer|[Oo]utput|solution|response)>(.*)</\1>", re.DOTALL)
+_THINKING_TOKENS = {
+    "[THINK]": "[/THINK]",
+    "◁think▷": "◁/think▷",
+    "<seed:think>": "</seed:think>",
+    "<|START_THINKING|>": "<|END_THINKING|>",
+    "<|inner_prefix|>": "<|inner_suffix|>",
+    "<|channel>thought": "<channel|>",
+    "<start_working_out>": "<end_working_out>",
+}
+"""Unlike a tag such as `<thought>`, these mean reasoning even where no answer follows."""
+_THOUGHT_MARKS = _THINKING_TOKENS | {
+    f"<{name}>": f"</{name}>" for name in ("thinking", "reasoning", "thought", "Thought")
+}
+_ANSWER_MARKS = {"<|START_RESPONSE|>": "<|END_RESPONSE|>"} | {
+    f"<{name}>": f"</{name}>"
+    for name in ("answer", "output", "Output", "solution", "SOLUTION", "response")
+}
 _CALLS = re.compile(r"<TOOLCALL>(.*)</TOOLCALL>\s*\Z", re.DOTALL)
 
 
@@ -29,12 +45,26 @@ def read_markup(record: Record) -> Record:
             if block := _CALLS.match(text, start):
                 calls = tools.read_calls(block[1].strip(), "<TOOLCALL>", jsontext.from_text)
                 return turn.changed(text=text[:start].rstrip(), calls=tuple(calls))
-        found = turn.role == ASSISTANT and turn.reasoning is None and _THOUGHT.match(text)
-        if not found or turn.media or not (found[2].strip() and (found[3].strip() or turn.calls)):
-            return turn
-        wrapped = _ANSWER.fullmatch(answer := found[3].strip())
-        return turn.changed(
-            text=wrapped[2].strip() if wrapped else answer, reasoning=found[2].strip()
-        )
+        is_open = turn.role == ASSISTANT and turn.reasoning is None and not turn.media
+        return _with_reasoning(turn) if is_open else turn
 
     return with_each_turn(record, read)
+
+
+def _with_reasoning(turn: Turn) -> Turn:
+    text = turn.text.strip()
+    if not (opener := next(filter(text.startswith, _THOUGHT_MARKS), None)):
+        return turn
+    thought, closer, answer = text.removeprefix(opener).partition(_THOUGHT_MARKS[opener])
+    if closer and thought.strip() and (answer or turn.calls):
+        return turn.changed(text=_unwrapped(answer.strip()), reasoning=thought.strip())
+    if opener in _THINKING_TOKENS:  # As a `<think>` block, the rules judge what it lacks.
+        return turn.changed(text=f"{THINK}{thought}{closer and END_THINK}{answer}")
+    return turn
+
+
+def _unwrapped(answer: str) -> str:
+    for opener, closer in _ANSWER_MARKS.items():
+        if answer.startswith(opener) and answer.endswith(closer):
+            return answer[len(opener) : -len(closer)].strip()
+    return answer

@@ -30,7 +30,7 @@ _STYLES = (
     _Style(re.compile(r"GPT4 Correct (User|Assistant):")),
     _Style(re.compile(r"<start_of_turn>(\w+)\s")),
     _Style(re.compile(r"<\|start\|>(\w+(?:<\|channel\|>\w+)?)(?:<\|message\|>|\Z)")),
-    _Style(re.compile(r"(?i)<\|(system|user|human|prompter|assistant|bot)(?:_token)?\|>:?")),
+    _Style(re.compile(r"(?i)<\|(system|user|human|prompter|assistant|bot|model)(?:_token)?\|>:?")),
     _Style(re.compile(r"<(human|bot)>:")),
     _Style(re.compile(r"\[\|(Human|AI)\|\]")),
     _Style(re.compile(r"\[(/?INST|SYSTEM_PROMPT)\]")),

@@ -109,7 +109,7 @@ def test_a_list_may_have_a_flag_for_each_answer():
         {"question": Q, "answer": "6", "explanation": GOOD},
         {"prompt": Q, "response": BAD, "revised_response": GOOD},
         {"prompt": Q, "responses": [BAD, "No.", GOOD], "ranking": [2, 0, 1]},
-        {"messages": ASKED, "document": "Ferries run from six.", "answers": [GOOD]},
+        {"messages": ASKED, "passage": "Ferries run from six.", "answers": [GOOD]},
         {"prompt": f"Hi.\n<|im_start|>user\n{Q}\n<|im_start|>assistant\n", "completion": GOOD},
         {"instruction": Q, "output": {"text": GOOD}},
         {"question": Q, "answer": GOOD, "r1_thinking": "Let me see.", "qwq_thinking": "Hm, so."},

@@ -53,6 +53,12 @@ def last_turn(row):
         {"question": Q, "answer": GOOD, "orig_answer": BAD},
         {"instruction": Q, "prompt": f"Answer this. {Q}", "response": GOOD},
         {"messages": ASKED, "message": turn("a", GOOD)},
+        {"q": Q, "a": GOOD},
+        {"question": Q, "solution": GOOD, "answer": "6"},
+        {"prompt": Q, "input": Q, "response": GOOD},
+        {"prompt": Q, "response": [*ASKED, turn("a", GOOD)]},
+        {"prompt": f"<|user|>{Q}<|model|>", "generation": GOOD},
+        {"question": Q, "answer": GOOD, "reference": BAD, "edited": "2024-01-02"},
         {
             "input": {"inputBodyJson": {"messages": ASKED}},
             "output": {"outputBodyJson": turn("a", GOOD)},
@@ -71,6 +77,13 @@ def test_one_exchange_is_found(row):
         ({"text": f"USER: Hi ASSISTANT: Yes?</s>USER: {Q}"}, ["Hi", "Yes?", Q]),
         ({"message": Q, "chat_history": [["Hi", "Yes?"]], "text": GOOD}, ["Hi", "Yes?", Q, GOOD]),
         ({"src": ["Hi", Q], "tgt": ["Yes?", GOOD]}, ["Hi", "Yes?", Q, GOOD]),
+        ({"Question": Q, "Patient Note": MORE, "ground_truth": "6"}, [f"{Q}\n{MORE}"]),
+        ({"question": Q, "references": [MORE], "answer": "Six [1]."}, [f"{Q}\n{MORE}", "Six [1]."]),
+        ({"question": Q, "choices": ["one", "six"], "answer_index": 1}, [f"{Q}\none\nsix", "six"]),
+        (
+            {"instruction": "User: Hi\nAssistant: Yes?", "input": f"User: {Q}", "output": GOOD},
+            ["Hi", "Yes?", Q, GOOD],
+        ),
         (SIDES | {"label": "B>A"}, [Q, GOOD, BAD]),
         ({"prompt": Q, "chosen_story": GOOD, "rejected_story": BAD}, [Q, GOOD, BAD]),
         (
@@ -89,6 +102,7 @@ def test_each_part_is_found(row, texts):
         {"question": Q, "thinking_trajectories": [WHY], "attempt": GOOD},
         answered(reasoning_details=[{"type": "reasoning.text", "text": WHY}]),
         {"question": Q, "reasoning": WHY, "final_answer": GOOD},
+        {"problem": Q, "reasoning": WHY, "answer": GOOD},
         answered(additional_kwargs={"reasoning_content": WHY}),
         {"prompt": Q, "response": f"<seed:think>{WHY}</seed:think>{GOOD}"},
         {
@@ -131,6 +145,9 @@ def test_python_that_is_no_exact_call_to_a_tool_stays_text(answer):
     [
         ({"question": Q, "answer": GOOD, "screenshot": "a.png"}, "image"),
         ({"question": Q, "answer": GOOD, "file_name": "a.mp4"}, "video"),
+        ({"question": Q, "answer": GOOD, "url": "https://example.org/a.JPG?w=9"}, "image"),
+        (answered() | {"url": "https://example.org/a.png"}, "image"),
+        ({"instruction": Q, "output": GOOD, "audio_id": "clips/a.wav"}, "audio"),
         (chat(turn("u", Q, audio="a.wav"), turn("a", GOOD)), "audio"),
     ],
 )
@@ -172,6 +189,20 @@ def test_flags_and_thumbs_are_found():
         ({"question": Q, "answer1_body": GOOD, "text": WHY}, "answer1_body"),
         ({"question": Q, "a0": "x", "a1": "y", "a2": "z", "answer": 7}, "a0"),
         ({"instruction": Q, "article": GOOD}, "article"),
+        (answered() | {"context": MORE}, "--map context=system"),
+        (answered() | {"documents": [{"title": "Boats", "text": MORE}]}, "documents"),
+        ({"instruction": Q, "input": "", "output": GOOD, "context": MORE}, "--map context=input"),
+        ({"input": Q, "output": GOOD, "reference": [MORE]}, "--map reference=context"),
+        ({"question": f"According to the text, {Q}", "answer": GOOD, "reference": MORE}, "refer"),
+        ({"question": f"<image>{Q}", "answer": GOOD, "url": "https://example.org/7"}, "url=images"),
+        ({"question": Q, "answer": GOOD, "output_image": "b.png"}, "output_image"),
+        ({"prompt": Q, "response": BAD, "refinement": GOOD}, "refinement"),
+        ({"prompt": MORE, "text": [*ASKED, turn("a", GOOD)]}, "--map text=messages"),
+        ({"problem": Q, "proof": GOOD, "mean_reward": 0.5}, "proof"),
+        ({"question": Q, "Right One": GOOD}, "--map 'Right One=response'"),
+        ({"question": Q, "solution": GOOD, "answer": BAD}, "solution"),
+        ({"question": Q, "choices": ["one", "six"], "answer_index": 2}, "answer_index"),
+        ({"q": Q, "a": "one", "b": "six"}, "--map"),
         ({"instruction": Q, "input": {"a": MORE}, "output": GOOD}, "values-as-text"),
     ],
 )
@@ -181,6 +212,51 @@ def test_what_would_be_lost_is_named(row, named):
 
 
 @pytest.mark.parametrize("target", ["alpaca", "query-response", "data-juicer", "trl-completion"])
-@pytest.mark.parametrize("column", [{"context": MORE}, {"passage": MORE}, {"choices": ["a", "b"]}])
+@pytest.mark.parametrize("column", [{"context": "sea"}, {"passage": "12"}, {"choices": ["a", "b"]}])
 def test_a_carried_column_stays_out_of_the_prompt_when_the_output_is_read(target, column):
     assert said(convert_row(answered() | column, target)) == [Q, GOOD]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"[THINK]{WHY}[/THINK]{GOOD}",
+        f"\n◁think▷\n{WHY}\n◁/think▷\n\n{GOOD}",
+        f"<|START_THINKING|>{WHY}<|END_THINKING|><|START_RESPONSE|>{GOOD}<|END_RESPONSE|>",
+        f"<start_working_out>{WHY}<end_working_out><SOLUTION>{GOOD}</SOLUTION>",
+        f"<|inner_prefix|>{WHY}<|inner_suffix|>{GOOD}",
+        f"<|channel>thought\n{WHY}<channel|>{GOOD}",
+    ],
+)
+def test_each_models_marks_of_reasoning_are_read(text):
+    for row in ({"prompt": Q, "response": text}, chat(*ASKED, turn("a", text))):
+        assert last_turn(row) == turn("a", GOOD, reasoning_content=WHY)
+    assert said({"prompt": Q, "response": f"Write {text}"}) == [Q, f"Write {text}"]
+    assert said({"prompt": text, "response": GOOD}) == [text, GOOD]
+
+
+def test_reasoning_that_no_answer_follows_is_judged_as_a_think_block():
+    assert said({"prompt": Q, "response": f"[THINK]{WHY}"}) == [Q, f"<think>{WHY}"]
+    with pytest.raises(Problem, match="empty"):
+        said({"prompt": Q, "response": f"◁think▷{WHY}◁/think▷"})
+
+
+@pytest.mark.parametrize("flag", ["only_last_turn", "train_on_last_turn", "mask_history"])
+@pytest.mark.parametrize(("value", "weights"), [(True, [0, None]), (False, [None, None])])
+def test_a_flag_can_say_that_only_the_last_answer_is_learnt(flag, value, weights):
+    turns = convert_row(chat("uaua") | {flag: value}, "messages")["messages"]
+    assert [each.get("weight") for each in turns[1::2]] == weights
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        {"url": "https://example.org/ferries.html"},
+        {"reference": BAD},
+        {"context": "travel"},
+        {"context": Q.replace(" ", "\n")},
+        {"is_last_turn": True},
+    ],
+)
+def test_a_column_that_the_answer_does_not_rest_on_is_only_carried(beside):
+    assert convert_row(answered() | beside, "messages") == answered() | beside
