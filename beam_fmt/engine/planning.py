@@ -13,6 +13,7 @@ import msgspec
 import xxhash
 
 from beam_fmt.containers import ReadOptions
+from beam_fmt.core.jsontext import Row
 from beam_fmt.core.options import Options
 from beam_fmt.core.problems import UsageError
 from beam_fmt.core.selection import Selection
@@ -22,9 +23,10 @@ from beam_fmt.engine.job import Job, OutputOptions, into_passes
 from beam_fmt.engine.staging import plan_of
 from beam_fmt.fastpath import FastPathOptions
 from beam_fmt.formats import find_target
+from beam_fmt.formats.layouts.turn_rows import typical_turn
 from beam_fmt.inputs.blocks import Block, block_size_for, plan_blocks, plan_source_blocks
 from beam_fmt.inputs.files import find_sources, total_size
-from beam_fmt.inputs.first_row import first_row
+from beam_fmt.inputs.first_rows import first_rows
 from beam_fmt.inputs.sources import find_named
 from beam_fmt.inputs.split_names import is_held_out
 from beam_fmt.inputs.splits import split_names
@@ -142,10 +144,11 @@ def _joining(
     steps: list[Step], files: list[list[FileInfo]], reads: list[ReadOptions]
 ) -> list[list[Step]]:
     """Gives the stages that join turns, if the input or one of a mixture's sources needs them."""
-    each = (
-        joining_stages(steps_for(steps, number), partial(first_row, files[number:], read))
-        for number, read in enumerate(reads)
-    )
+
+    def first_turn(number: int) -> Row:
+        return typical_turn(first_rows(files[number:], reads[number]))
+
+    each = (joining_stages(steps_for(steps, n), partial(first_turn, n)) for n in range(len(reads)))
     return next(filter(None, each), [])
 
 

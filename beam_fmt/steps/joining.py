@@ -1,7 +1,8 @@
 """The steps that join rows of one turn each into conversations, before anything else is done.
 
-`GatherTurns` moves each conversation's rows together, by exchanging only hashes. `JoinTurns` then
-reads them in the next pass, so it never holds more than a batch and one conversation.
+`GatherTurns` moves each conversation's rows together, by exchanging only hashes, which are shared
+out among the workers by the conversation's id. `JoinTurns` then reads the rows in the next pass, so
+it never holds more than a batch and one conversation.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,7 +16,16 @@ from numpy.typing import NDArray
 from beam_fmt.core.batch import Batch, Origin
 from beam_fmt.core.jsontext import Row
 from beam_fmt.core.problems import Problem
-from beam_fmt.core.selection import Entries, Round, Selection, all_together, dropped, placed
+from beam_fmt.core.selection import (
+    Entries,
+    Round,
+    Selection,
+    Visit,
+    all_together,
+    dropped,
+    packed,
+    placed,
+)
 from beam_fmt.core.step import Step
 from beam_fmt.core.tally import Tally
 from beam_fmt.formats.layouts.turn_rows import TurnColumns, turn_columns
@@ -24,8 +34,11 @@ from beam_fmt.steps.gate import FindFaults
 from beam_fmt.steps.parse import Parse
 
 MOST_TURNS = 10_000
-_KEYS = np.dtype([("own", "u8"), ("parent", "u8")])
-"""A row hangs on the first row whose `own` is its `parent`. A `parent` of 0 hangs on none."""
+_KEYS = np.dtype([("scope", "u8"), ("own", "u8"), ("parent", "u8")])
+"""A row hangs on the first row of its `scope` whose `own` is its `parent`, unless that is 0."""
+_SPAN = np.dtype([("id", "u8"), ("rows", "i8"), ("before", "i8"), ("total", "i8")])
+"""A partition's rows, those before it, and those of all partitions."""
+_LINKS = np.dtype([("id", "u8"), ("place", "f8"), *_KEYS.descr])
 _PLACES = 2**32
 """Places are multiples of one over this, so no partition ends between a root and its replies."""
 
@@ -68,27 +81,29 @@ class GatherTurns(Selection):
 
     def keys(self, batch: Batch) -> Entries:
         pairs = zip(batch.items, batch.origins, strict=True)
-        return np.array([self._links(row, origin) for row, origin in pairs], _KEYS)
+        return np.array([self._key(row, origin) for row, origin in pairs], _KEYS)
 
-    def _links(self, row: Row, origin: Origin) -> tuple[int, int]:
+    def _key(self, row: Row, origin: Origin) -> tuple[int, int, int]:
         columns = self.columns
         if not columns.is_turn(row):
-            return 0, 0
-        scope = _scope(columns, row, origin)
+            return 0, 0, 0
+        scope = _hash(_scope(columns, row, origin))
         if not columns.parent:
-            return _hash(scope), _hash(scope)
+            return scope, scope, scope
         own, parent = str(row[columns.own_id or ""]), columns.parent_of(row)
-        return _hash((scope, own)), 0 if parent is None else _hash((scope, parent))
+        return scope, _hash((scope, own)), 0 if parent is None else _hash((scope, parent))
 
-    def rounds(self) -> Sequence[Round]:
-        return [Round(all_together, self._place)]
+    def opening(self, entries: Entries) -> Entries:
+        return packed(_SPAN, entries["id"][:1], len(entries), 0, 0)
+
+    def rounds(self) -> Sequence[Round | Visit]:
+        return [Round(all_together, _add_up), Visit(_SPAN, _links), Round(_by_scope, self._place)]
 
     def _place(self, entries: Entries, tally: Tally) -> Entries:
         roots = self._roots(entries)
         is_kept = (roots >= 0) & (np.bincount(roots + 1)[roots + 1] <= MOST_TURNS)
-        firsts, ranks = np.unique(roots[is_kept], return_inverse=True)
-        places = np.floor(ranks / max(len(firsts), 1) * _PLACES) / _PLACES
-        places += (roots != np.arange(len(roots)))[is_kept] * 2.0**-53
+        is_reply = roots != np.arange(len(roots))
+        places = entries["place"][roots[is_kept]] + is_reply[is_kept] * 2.0**-53
         lost = dropped(entries["id"][~is_kept], roots[~is_kept] >= 0)
         return np.concatenate([placed(entries["id"][is_kept], places), lost])
 
@@ -111,7 +126,9 @@ class GatherTurns(Selection):
     def within(self, batch: Batch) -> Batch:
         """Gathers the rows of one batch alone, as of a sample, and leaves out those it cannot."""
         ids = np.arange(len(batch.items), dtype=np.uint64)
-        verdicts = self._place(self.entries(self.keys(batch), ids, ids), batch.tally)
+        entries = self.entries(self.keys(batch), ids, ids)
+        links = _links(entries, _add_up(self.opening(entries), batch.tally))
+        verdicts = self._place(links, batch.tally)
         kept = verdicts[~np.isnan(verdicts["place"])]
         return batch.take(kept["id"][np.argsort(kept["place"], kind="stable")].tolist())
 
@@ -150,6 +167,23 @@ class JoinTurns(Step):
             problems |= {start + at: joined for at in used if at}
             batch.tally.count("layouts", "turn-rows")
         return batch.with_items(rows).drop(problems)
+
+
+def _add_up(spans: Entries, tally: Tally) -> Entries:
+    rows = spans["rows"]
+    return packed(_SPAN, spans["id"], rows, np.cumsum(rows) - rows, rows.sum())
+
+
+def _links(entries: Entries, span: Entries) -> Entries:
+    """Gives each of a partition's rows the place that it has now, among all rows."""
+    shares = (span["before"] + np.arange(len(entries))) / span["total"]
+    places = np.floor(shares * _PLACES) / _PLACES
+    return packed(_LINKS, entries["id"], places, *(entries[name] for name in _KEYS.names or ()))
+
+
+def _by_scope(links: Entries, groups: int) -> NDArray[Any]:
+    """A row that is no turn has no scope, and may go to any group."""
+    return np.where(links["scope"], links["scope"], links["id"]) % np.uint64(groups)
 
 
 def _scope(columns: TurnColumns, row: Row, origin: Origin) -> tuple[Any, ...]:

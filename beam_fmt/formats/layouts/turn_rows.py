@@ -1,13 +1,15 @@
 """Layouts with one turn to a row, tied together by a conversation's id or by links to parents."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from beam_fmt.core.jsontext import Row
 from beam_fmt.formats.layouts import trees
 from beam_fmt.formats.layouts.names import Names, Rearrange
 from beam_fmt.formats.read.faults import LoneTurn
+from beam_fmt.formats.read.flat import PROMPT_KEYS
+from beam_fmt.formats.read.lists import LIST_KEYS
 from beam_fmt.formats.read.reading import Reading
 
 _ROLE = "role|from|speaker|author|sender"
@@ -71,6 +73,12 @@ class TurnColumns(NamedTuple):
             path.append(reply)
         places = {id(row): at for at, row in enumerate(rows)}
         return [places[id(row)] for row in trees.answered_part(path)]
+
+
+def typical_turn(rows: Sequence[Row]) -> Row:
+    """Merges those of some rows that may be turns, since a tree's root may lack a `parent_id`."""
+    turns = [row for row in rows if row.keys().isdisjoint((*LIST_KEYS, *PROMPT_KEYS))]
+    return {key: value for row in turns or rows[:1] for key, value in row.items()}
 
 
 def turn_columns(row: Row, group: str | None, fields: Mapping[str, str]) -> TurnColumns | None:

@@ -1,10 +1,17 @@
 """Rows of one turn each are joined into conversations."""
 
 import random
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from beam_fmt import Problem, convert_row
+from beam_fmt.api import batch_of
+from beam_fmt.core.selection import decide, scatter
+from beam_fmt.core.tally import Tally
+from beam_fmt.formats.layouts.turn_rows import turn_columns
+from beam_fmt.steps.joining import GatherTurns
 from pipelines import convert as convert_job
 from tests.conftest import read_jsonl
 
@@ -40,6 +47,27 @@ def test_a_tree_gives_its_best_path_and_accounts_for_every_row(convert):
     result = convert(rows)
     assert texts(result.rows()) == [["root.0", "best.1"]]
     assert result.report["by_code"] == {"joined-turn": 1, "other-branch": 2, "lone-turn": 2}
+
+
+def test_the_first_row_need_not_show_that_the_rest_are_a_tree(convert):
+    root = said("root", 0, message_id="root", message_tree_id=1)
+    replies = [
+        said(name, 1, message_id=name, message_tree_id=1, parent_id="root", rank=rank)
+        for rank, name in ((1, "worse"), (0, "best"))
+    ]
+    result = convert([{"prompt": "Hi", "response": "Yes?"}, root, *replies])
+    assert texts(result.rows()) == [["Hi", "Yes?"], ["root.0", "best.1"]]
+
+
+def test_no_group_of_links_holds_more_than_its_share_of_the_conversations():
+    rows = [said(n, t, chat_id=n) for n in range(400) for t in range(2)]
+    gather, ids = GatherTurns(turn_columns(rows[0], None, {})), np.arange(800, dtype=np.uint64)
+    entries = gather.entries(gather.keys(batch_of(rows, range(800))), ids, ids)
+    ((_, counts),) = scatter(gather, entries, 8)
+    ((_, span),) = decide(gather, 0, [counts], None, 8, Tally())
+    groups = decide(gather, 1, [span], SimpleNamespace(entries=lambda: entries), 8, Tally())
+    assert len(counts) == 1
+    assert max(len(links) for _, links in groups) < 160
 
 
 def test_a_private_grouping_column_is_asked_for(convert):

@@ -1,4 +1,4 @@
-"""Looks at the input's first row, for what must be known before a job is planned."""
+"""Looks at the input's first rows, for what must be known before a job is planned."""
 
 import contextlib
 from collections.abc import Iterable
@@ -9,11 +9,15 @@ from beam_fmt.containers.chunk import DamagedInput
 from beam_fmt.core.jsontext import Row
 from beam_fmt.storage import FileInfo
 
+_MOST_ROWS = 100
 
-def first_row(files: Iterable[Iterable[FileInfo]], options: ReadOptions) -> Row:
-    """Gives the first row of the first file, or an empty one. The job itself reports any fault."""
+
+def first_rows(files: Iterable[Iterable[FileInfo]], options: ReadOptions) -> list[Row]:
+    """Gives the first few rows of the first file. The job itself reports any fault."""
     with contextlib.suppress(DamagedInput):
         for file in islice(chain.from_iterable(files), 1):
             for chunk in islice(read_part(FilePart(file, file.size), options), 1):
-                return next((row for row in chunk.rows if isinstance(row, dict)), {})
-    return {}
+                return list(
+                    islice((row for row in chunk.rows if isinstance(row, dict)), _MOST_ROWS)
+                )
+    return []
