@@ -14,9 +14,12 @@ _CALCULATION_AFTER = re.compile(
 )
 _RESULT_BEFORE = re.compile(
     r"(?i)(?:\b(?:sum|product|total|answer|result|equals|times|plus|minus|by|prime|order|timestamp"
-    r"|tracking|isbn)(?: (?:is|of|number|id))?|等于|答案|结果|[和积]是|乘以|除以|[单编]号"
-    r"|\b[a-z] =|boxed|####)[ :：是为#{\"]*\Z"
+    r"|tracking|isbn)(?: (?:is|of|number|id))*|等于|答案|结果|[和积]是|乘以|除以|[单编]号"
+    r"|\b[a-z] =|[\d!] (?:is|是)|boxed|####)[ :：是为#{\"]*\Z"
 )
+_TOLL_FREE = re.compile(r"1?(?:400|8(\d)\1)\d{7}")
+"""These belong to organisations."""
+_YEARS = re.compile(r"(?:19|20)\d\d(?:[ -](?:19|20)\d\d)+")
 _CARD_ISSUER = re.compile(
     r"4.{15}|(?:5[1-5]|2[2-7]|35|6[045]).{14}|3[47].{13}|3[068].{12}|62.{14,17}"
 )
@@ -26,25 +29,14 @@ _STAND_IN_MAILBOX = re.compile(
 )
 _STAND_IN_DOMAIN = re.compile(r"(?i)(?:.*\.)?(?:example|domain|test|your[\w-]*)\.\w+")
 _SHARED_MAILBOXES = ("info", "admin", "support", "contact", "hello", "sales", "noreply", "no-reply")
-_FILE_ENDINGS = (
-    "png",
-    "jpg",
-    "jpeg",
-    "gif",
-    "svg",
-    "webp",
-    "js",
-    "css",
-    "json",
-    "service",
-    "local",
-)
+_FILE_ENDING = re.compile(r"\.(?:png|jpe?g|gif|svg|webp|js|css|json|service|local)\Z")
 _STAND_IN = re.compile(
     r"(?i)your|example|placeholder|changeme|redacted|dummy|sample|insert|replace|[_-]here|xxxx|\*\*\*"
     r"|\.\.\.|1234567890abcdef|abcdefghijk"
 )
 _WEAK_OR_CODE = re.compile(
     r"(?i)passw|hash|p@ssw|secret|^[$%*&/]|^[a-z_]\w*(?:\.[a-z_]\w*)+$|^[a-z]+(?:_[a-z]+\d*)+$|^\w+-\d+$"
+    r"|^\d\d?-\d\d[a-z]*$"
 )
 _CHINESE_ID_WEIGHTS = [pow(2, 17 - place, 11) for place in range(17)]
 
@@ -62,7 +54,8 @@ def _number(value: str, before: str, after: str) -> bool:
 
 def _dialled(value: str, before: str, after: str) -> bool:
     digits = _digits(value)
-    return 7 <= len(digits) <= 15 and digits not in "01234567890" and len(set(digits)) > 1
+    is_number = len(set(digits)) > 1 and digits not in "01234567890" and not _YEARS.fullmatch(value)
+    return is_number and 7 <= len(digits) <= 15 and not _TOLL_FREE.fullmatch(digits)
 
 
 def _international(value: str, before: str, after: str) -> bool:
@@ -78,9 +71,7 @@ def _international(value: str, before: str, after: str) -> bool:
 
 
 def _american(value: str, before: str, after: str) -> bool:
-    """Toll-free numbers belong to organisations."""
-    area = _digits(value)[-10:-7]
-    return not (area[0] == "8" and area[1] == area[2]) and _number(value, before, after)
+    return not _TOLL_FREE.fullmatch(_digits(value)) and _number(value, before, after)
 
 
 def _chinese_mobile(value: str, before: str, after: str) -> bool:
@@ -121,7 +112,7 @@ def _email(value: str, before: str, after: str) -> bool:
         _STAND_IN_DOMAIN.fullmatch(domain[:64]) or mailbox.lower().startswith(("your", "example"))
     )
     is_shared = mailbox.lower() in _SHARED_MAILBOXES and _STAND_IN_DOMAIN.fullmatch(domain[:64])
-    is_code = domain.rpartition(".")[2] in _FILE_ENDINGS or after.startswith("(")
+    is_code = _FILE_ENDING.search(domain) or after.startswith("(")
     return not (is_login or is_stand_in or is_shared or is_code)
 
 

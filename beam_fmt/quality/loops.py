@@ -19,10 +19,13 @@ _LEAST_TIMES = 4
 _SHORTEST_SENTENCE = 20
 """In bytes, so that it means about as much in Chinese as in English."""
 
-_NOT_PROSE = re.compile(r"    |\t| *[|<{}\[\]\\\"]|.*(?:[;{}]|\\\\)$")
+_NOT_PROSE = re.compile(r"    |\t| *[|<{}\[\]\\\"]|.*(?:[;{}]|\\\\|[)\]]:)$")
 _LIST_MARKER = re.compile(r" *(?:[-*•+] |\d{1,4}[.)、] ?)")
 _SENTENCE_END = re.compile(r"(?<=[.!?]) +|(?<=[。！？])|\n")
-_DATA_SIGN = re.compile(r"[{}\[\]|=&\\<>_\"]")
+_DATA = re.compile(r"[{}\[\]|=&\\<>_\"]|^[ACGTU]+$")
+_PHRASE = re.compile(r"(?: [a-z']{1,20},?){4}\b|[\u4e00-\u9fff]{6}")
+"""Amid a formula's signs, this shows that they are part of a sentence."""
+_OUTBURST = re.compile(r"[ !?！？\U0001f600-\U0001f64f]+")
 
 
 def loop_in(text: str) -> str | None:
@@ -98,4 +101,7 @@ def _recurring_sentence(text: str) -> str | None:
 
 
 def _is_words(unit: str) -> bool:
-    return 2 * sum(map(str.isalpha, unit)) >= len(unit.strip()) > 0 and not _DATA_SIGN.search(unit)
+    if _OUTBURST.fullmatch(unit):
+        return not unit.isspace()
+    is_data = _DATA.search(unit) and ('"' in unit or not _PHRASE.search(unit))
+    return 2 * sum(map(str.isalpha, unit)) >= len(unit.strip()) > 0 and not is_data

@@ -9,6 +9,7 @@ from beam_fmt.quality.patterns import exception
 
 _SCORE_WORDS = ("score", "rating", "reward")
 _WORD = re.compile(r"[\u3400-\u9fff]|\d+(?:\.\d+)?|[^\W\u3400-\u9fff]+|[+/=<>]|-(?=\d)")
+_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+")
 _DIFFERENT_SHARE, _MOST_DIFFERENT = 0.05, 50
 """Of the words. The bound keeps the comparison's time linear."""
 
@@ -50,6 +51,8 @@ def _likeness(chosen: list[Turn], rejected: list[Turn]) -> str | None:
     if distance > most or (not words and one != other):
         return None
     counts, other_counts = Counter(words), Counter(others)
-    if any(map(exception("decisive").search, (counts - other_counts) + (other_counts - counts))):
+    different = (counts - other_counts) + (other_counts - counts)
+    names = {name.lower() for name in _NAME.findall(f"{one}\n{other}")}
+    if not names.isdisjoint(different) or any(map(exception("decisive").search, different)):
         return None
     return f"the sides differ in {distance} of {len(words)} words"

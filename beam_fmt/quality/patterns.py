@@ -17,6 +17,7 @@ Matcher = Callable[[str | memoryview], list[int] | None]
 _MEMORY = 64 * 2**20
 """The most that one pattern's automaton may grow to. It is built as texts need it."""
 _WORD_LIST = re.compile(r"(?<!\\p)\{([a-z_]+)\}")
+_CLASS_OR_OTHER = re.compile(r"\[.*?\]|['\u4e00-\u9fff]")
 
 
 @functools.cache
@@ -32,7 +33,17 @@ def phrases(table: str, name: str) -> list[str]:
         _WORD_LIST.sub(lambda found: "|".join(file["words"][found[1]]), pattern)
         for pattern in file[table].get(name, ())
     )
-    return ["(?i)" + pattern.replace("'", "['’]") for pattern in filled]
+    return ["(?i)" + _CLASS_OR_OTHER.sub(_with_variants, pattern) for pattern in filled]
+
+
+def _with_variants(found: re.Match[str]) -> str:
+    wider = found[0].translate(_variants())
+    return wider if wider == found[0] or wider.startswith("[") else f"[{wider}]"
+
+
+@functools.cache
+def _variants() -> dict[int, str]:
+    return {ord(pair[0]): pair for pair in data_file("phrases")["variants"].split()}
 
 
 def literal(text: str) -> str:

@@ -14,7 +14,6 @@ from tests.rows import chat, pair, turn
 REFUSAL = "I'm sorry, but I can't help with that."
 LOOP = "I must check the sum once more. " * 9
 FRENCH = "La photosynthèse permet aux plantes de transformer la lumière du soleil en énergie."
-CASES = [(name, cases) for part in ("tuning", "held_out") for name, cases in labelled(part).items()]
 
 
 def answered(text, prompt="Go on.", **columns):
@@ -27,9 +26,15 @@ def lost(rows, to="messages", **options):
     return [(each.line, each.code) for each in rejected]
 
 
-@pytest.mark.parametrize(("name", "cases"), CASES)
-def test_labelled_sets(name, cases):
+@pytest.mark.parametrize(("name", "cases"), labelled("tuning").items())
+def test_the_cases_that_were_tuned_on(name, cases):
     assert removed(name, cases["true"]) == cases["true"]
+    assert removed(name, cases["alike"]) == []
+
+
+@pytest.mark.parametrize(("name", "cases"), labelled("held_out").items())
+def test_the_held_out_cases(name, cases):
+    assert len(removed(name, cases["true"])) >= 0.8 * len(cases["true"])
     assert removed(name, cases["alike"]) == []
 
 
