@@ -31,7 +31,7 @@ _ROWS_AT_ONCE = 256
 
 @dataclass(frozen=True)
 class Rejected:
-    """A row that was not kept, or a warning about one that was."""
+    """Describes a row that was not kept, or a warning about one that was."""
 
     line: int
     """Its number, from 1."""

@@ -81,7 +81,7 @@ def row_by_row(steps: Iterable[Step]) -> list[Step]:
 
 @dataclass(frozen=True)
 class Request:
-    """One phase with its options, as a transform such as `Validate("trl")` asks for it."""
+    """Asks for one phase with its options, as a transform such as `Validate("trl")` does."""
 
     phase: Phase
     options: Mapping[str, Any]

@@ -97,7 +97,7 @@ def _count(name: str, given: int | str | None) -> int | None:
 
 @dataclass(frozen=True)
 class Mixture:
-    """The options of each source, by name, and of the total."""
+    """Holds the options of each source, by name, and those of the total."""
 
     sources: Mapping[str, Mapping[str, Any]]
     totals: TotalOptions

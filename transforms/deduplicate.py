@@ -55,7 +55,7 @@ _Group = tuple[int, Any]
 
 @dataclass(frozen=True)
 class Duplicate(Rejected):
-    """A row that gave way to the one at `of_file` and `of_line`."""
+    """Describes a row that gave way to the one at `of_file` and `of_line`."""
 
     of_file: str = ""
     of_line: int = 0

@@ -15,6 +15,7 @@ _MARK = "beam-fmt stopped: "
 
 @contextlib.contextmanager
 def marking_failures() -> Iterator[None]:
+    """Adds a note to a usage or storage error, from which `marked_failure` can make it again."""
     try:
         yield
     except UsageError as error:
@@ -27,7 +28,7 @@ def marking_failures() -> Iterator[None]:
 
 
 def marked_failure(text: str) -> UsageError | OSError | None:
-    """The error that `marking_failures` saw, if a runner's message tells of one."""
+    """Gives the error that `marking_failures` saw, if a runner's message tells of one."""
     found = re.search(rf"^{_MARK}(\[.*\])$", text, re.MULTILINE)
     if not found:
         return None

@@ -13,7 +13,7 @@ from beam_fmt.model.record import Record
 
 @dataclass(frozen=True)
 class Item:
-    """A row (a dict) or a `Record`, and where it came from."""
+    """An item is a row (a dict) or a `Record`, with where it came from."""
 
     value: Any
     file: str = ""
@@ -26,11 +26,12 @@ class Item:
 
 
 def as_item(element: Any) -> Item:
+    """Gives an element as an item. A bare row has no file and no line."""
     return element if isinstance(element, Item) else Item(element)
 
 
 def to_batch(items: Sequence[Item]) -> Batch:
-    """A batch of copies, whose positions are indexes into `items`."""
+    """Makes a batch of copies, whose positions are indexes into `items`."""
     if isinstance(items[0].value, Record):
         # The user's own step may have made or edited a record, so its outline is taken afresh.
         records = [changed(item.value) for item in items]
@@ -42,6 +43,7 @@ def to_batch(items: Sequence[Item]) -> Batch:
 
 
 def kept_items(batch: Batch, items: Sequence[Item]) -> Iterator[Item]:
+    """Yields a batch's results as items, each with the place of the one that it came from."""
     is_rows = batch.items and not isinstance(batch.items[0], Record)
     values = plain_rows(batch.items) if is_rows else batch.items
     warned = defaultdict(list)
@@ -57,5 +59,6 @@ def kept_items(batch: Batch, items: Sequence[Item]) -> Iterator[Item]:
 
 
 def rejected_row(drop: Drop, item: Item) -> Rejected:
+    """Describes a dropped item for the `rejected` output."""
     raw = (item.raw or drop.raw).decode(errors="backslashreplace").rstrip("\r\n")
     return Rejected(item.line, drop.code, drop.message, raw, item.file, drop.outcome)

@@ -17,7 +17,7 @@ _decode_entries = msgspec.msgpack.Decoder(list[Entry]).decode
 
 
 class Run(NamedTuple):
-    """Some sorted entries of one group, and where they are stored."""
+    """A run is some sorted entries of one group, with where they are stored."""
 
     first: SortKey
     last: SortKey
@@ -27,7 +27,7 @@ class Run(NamedTuple):
 
 
 def store_runs(store: Store, folder: str, groups: dict[int, list[Entry]]) -> list[tuple[int, Run]]:
-    """Store the groups in one new file. A failed attempt leaves a file that no run names."""
+    """Stores the groups in one new file. A failed attempt leaves a file that no run names."""
     path, runs = f"{folder}/{uuid.uuid4().hex}", []
     with store.create(path) as file:
         for group, entries in groups.items():
@@ -40,7 +40,7 @@ def store_runs(store: Store, folder: str, groups: dict[int, list[Entry]]) -> lis
 
 
 def merge_runs(store: Store, runs: Iterable[Run]) -> Iterator[Entry]:
-    """One group's entries in order. Only runs that overlap are held together."""
+    """Yields one group's entries in order. Only runs that overlap are held together."""
     held: list[Entry] = []
     reach: SortKey = (0, "", 0)
     for run in sorted(runs):

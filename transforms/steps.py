@@ -41,7 +41,7 @@ class RunSteps(beam.PTransform[Any, Any]):
 
     @property
     def target(self) -> str | None:
-        """The format that the rows are converted to, if they are."""
+        """Gives the format that the rows are converted to, if they are."""
         writes = (p.target for p in self.parts if isinstance(p, Request) and p.phase == "write")
         return next(writes, None)
 
@@ -59,7 +59,7 @@ class RunSteps(beam.PTransform[Any, Any]):
 
 
 class Results(dict[str, Any]):
-    """The outputs of `RunSteps`, by name or as attributes."""
+    """Holds the outputs of `RunSteps`, by name or as attributes."""
 
     def __init__(self, outputs: Any, steps: list[Step]) -> None:
         super().__init__(kept=outputs.kept, rejected=outputs.rejected, tallies=outputs.tallies)
@@ -69,7 +69,7 @@ class Results(dict[str, Any]):
 
     @cached_property
     def notes(self) -> Any:
-        """The sentences that the command's summary would have. Made only if they are asked for."""
+        """Gives the sentences of the command's summary. They are made only if asked for."""
         assert self.kept.producer
         label = self.kept.producer.full_label
         merged = self["tallies"] | f"{label}/Add up" >> beam.CombineGlobally(_merged)
@@ -190,7 +190,7 @@ class CountTokens(RunSteps):
 
 
 class SelectRows(RunSteps):
-    """In `ProcessBlocks`, selects from all rows. Options: exclude, sample, shuffle, split, ..."""
+    """Selects from all rows, in `ProcessBlocks`. Options: exclude, sample, shuffle, split, ..."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(Request("select", options))

@@ -25,7 +25,7 @@ _OWN_RUNS: set[str] = set()
 
 @contextlib.contextmanager
 def hosting(job: Job, pool: Pool) -> Iterator[None]:
-    """Within this, Beam workers that are threads of this process hand the job's tasks to `pool`."""
+    """Makes Beam workers that are threads of this process hand the job's tasks to `pool`."""
     _POOLS[job.run_id] = job, pool
     try:
         yield

@@ -27,6 +27,8 @@ class UnforeseenRow(Problem):
 
 
 class Origin(NamedTuple):
+    """Says which file a row was read from."""
+
     file: str
     input: int = 0
     """Which of the job's inputs led to the file."""
@@ -37,7 +39,7 @@ class Origin(NamedTuple):
 
 
 class Drop(msgspec.Struct, array_like=True):
-    """A row that was not kept."""
+    """A drop is a row that was not kept, with the reason."""
 
     position: int
     outcome: Outcome
@@ -51,7 +53,7 @@ class Drop(msgspec.Struct, array_like=True):
 
 @dataclass(slots=True)
 class Batch:
-    """Rows (dicts) or records, and beside each what is known of where it came from.
+    """Holds rows (dicts) or records, and beside each what is known of where it came from.
 
     All the batches that descend from one share its `drops` and `tally`.
     """
@@ -73,7 +75,7 @@ class Batch:
     _cursor: Callable[[], int] = int
 
     def map(self, function: Callable[[Any], Any]) -> "Batch":
-        """Replace each item by what `function` returns, and drop those for which it raises."""
+        """Replaces each item by what `function` returns, and drops those for which it raises."""
         results: list[Any] = []
         problems: dict[int, Problem] = {}
         remaining = iter(self.items)
@@ -90,7 +92,7 @@ class Batch:
         return self.with_items(results).drop(problems)
 
     def flat_map(self, function: Callable[[Any], Iterable[Any]]) -> "Batch":
-        """Like `map`, for a function that makes one or more items of each. It may not make none."""
+        """Works like `map`, for a function that makes one or more items of each, but never none."""
         lists = self.map(lambda item: list(function(item)))
         copies = lists.take([index for index, made in enumerate(lists.items) for _ in made])
         copies.items = [item for made in lists.items for item in made]
@@ -98,15 +100,16 @@ class Batch:
 
     @property
     def index(self) -> int:
-        """Inside `map` or `flat_map`: which item the function is working on."""
+        """Tells, inside `map` or `flat_map`, which item the function is working on."""
         return self._cursor()
 
     @property
     def row_number(self) -> int:
-        """Inside `map` or `flat_map`: the row's number, from 0, among all that reach the stage."""
+        """Gives that item's number, from 0, among all the rows that reach the stage."""
         return int(self.keys["index"][self.index])
 
     def warn(self, problem: Problem, index: int | None = None) -> None:
+        """Notes a problem with an item that is kept: by default the one that `map` is on."""
         index = self.index if index is None else index
         self.tally.count("warnings", problem.code)
         self.tally.sample(f"warning:{problem.code}", self.positions[index], str(problem))
@@ -115,14 +118,14 @@ class Batch:
             self.warnings.append(Drop(self.positions[index], "warning", problem.code, str(problem)))
 
     def _keep_example(self, code: str, index: int) -> None:
-        """For the report, which has no other way to a row that is not in the errors file."""
+        """Keeps a row's start for the report, which can otherwise quote only rejected rows."""
         topic, position = f"row:{code}", self.positions[index]
         if self.tally.wants(topic, position):
             start = self.originals[index][:SHOWN_OF_A_ROW]
             self.tally.sample(topic, position, start.decode(errors="backslashreplace"))
 
     def drop(self, problems: Mapping[int, Problem]) -> "Batch":
-        """Leave out the items at these indexes, each to the side output of its problem."""
+        """Leaves out the items at these indexes, each to the side output of its problem."""
         if not problems:
             return self
         shown: Counter[str] = Counter()
@@ -137,11 +140,12 @@ class Batch:
         return self.take([index for index in range(len(self.items)) if index not in problems])
 
     def settle(self, indexes: Set[int]) -> "Batch":
-        """For `validate`: these rows are valid, and no later step has anything to check in them."""
+        """Counts rows as valid and leaves them out, when `validate` has no more to check."""
         self.tally.count("settled", "rows", len(indexes))
         return self.take([index for index in range(len(self.items)) if index not in indexes])
 
     def take(self, indexes: list[int]) -> "Batch":
+        """Gives a batch of the items at these indexes. It does not account for the others."""
         return dataclasses.replace(
             self,
             items=list(map(self.items.__getitem__, indexes)),
@@ -152,16 +156,18 @@ class Batch:
         )
 
     def with_items(self, items: list[Any]) -> "Batch":
+        """Gives the same batch with another item in the place of each."""
         shared = self.drops, self.tally, self.keys, self.scratch, self.warnings
         return Batch(items, self.positions, self.origins, self.originals, *shared)
 
     def with_key(self, name: str, values: NDArray[Any]) -> "Batch":
+        """Gives the same batch with one more value to be stored beside each row."""
         return dataclasses.replace(self, keys={**self.keys, name: values})
 
 
 @dataclass(slots=True)
 class _Picked(Sequence[Any]):
-    """Originals and origins may be costly to make, and are rarely needed."""
+    """Picks items only when asked, since originals and origins may be costly to make."""
 
     source: Sequence[Any]
     indexes: list[int]

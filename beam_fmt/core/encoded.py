@@ -12,7 +12,7 @@ from beam_fmt.core.batch import Batch
 
 @dataclass
 class EncodedRows:
-    """Consecutive output rows, with a position and the stored keys of each."""
+    """Holds consecutive output rows, with a position and the stored keys of each."""
 
     parts: list[bytes | memoryview]
     """Their text, in stretches. Empty if the text is not kept, as in `validate`."""
@@ -24,6 +24,7 @@ class EncodedRows:
 
     @classmethod
     def of(cls, batch: Batch, *, with_text: bool) -> "EncodedRows":
+        """Encodes a batch that has passed all the steps."""
         positions = np.asarray(batch.positions, np.int64)
         if not with_text:
             return cls([], positions, batch.keys)
@@ -35,7 +36,7 @@ class EncodedRows:
 
     @property
     def lengths(self) -> NDArray[Any]:
-        """The bytes of each row."""
+        """Gives the number of bytes in each row."""
         if self.known_lengths is None:
             text = b"".join(self.parts)
             self.known_lengths = line_lengths(text) if text else np.ones_like(self.positions)
@@ -43,7 +44,7 @@ class EncodedRows:
 
     @property
     def decoded(self) -> list[Any]:
-        """The examples, in order."""
+        """Lists the examples, in order."""
         examples = self.examples
         return examples if isinstance(examples, list) else [examples[at] for at in sorted(examples)]
 

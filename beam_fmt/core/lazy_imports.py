@@ -6,6 +6,8 @@ from typing import Any
 
 
 def exports(names: Container[str], *modules: str) -> Callable[[str], Any]:
+    """Makes a package's `__getattr__`, which looks for each of `names` in these modules."""
+
     def find(name: str) -> Any:
         for module in map(importlib.import_module, modules if name in names else ()):
             if hasattr(module, name):

@@ -17,13 +17,13 @@ _SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
 
 
 def option(*, default: T, help: str, metavar: str | None = None) -> T:
-    """Declare one option. A tuple option may be repeated; a name's trailing `_` is dropped."""
+    """Declares one option. A tuple option may be repeated; a name's trailing `_` is dropped."""
     return dataclasses.field(default=default, metadata={"help": help, "metavar": metavar})
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(option,))
 class Options:
-    """A group of options: a frozen dataclass whose docstring's first line titles it in `--help`.
+    """A group of options is a frozen dataclass. Its docstring's first line titles it in `--help`.
 
     Checks that types cannot express go in `__post_init__`, and raise `UsageError`.
     """
@@ -33,14 +33,14 @@ class Options:
 
     @classmethod
     def declared(cls) -> dict[str, tuple[dataclasses.Field[Any], Any]]:
-        """Each option's field and type, by name."""
+        """Gives each option's field and type, by name."""
         types = typing.get_type_hints(cls, include_extras=True)
         fields = dataclasses.fields(typing.cast(Any, cls))
         return {field.name: (field, types[field.name]) for field in fields}
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:
-        """Build the group from those of `values` that belong to it. None means "not given"."""
+        """Builds the group from those of `values` that belong to it. None means "not given"."""
         given = {field_key(name): value for name, value in values.items() if value is not None}
         return cls(
             **{
@@ -51,6 +51,7 @@ class Options:
         )
 
     def values(self) -> dict[str, Any]:
+        """Gives every option's value, by the name that recipes use."""
         return {field_key(name): getattr(self, name) for name in self.declared()}
 
     def given(self) -> dict[str, Any]:
@@ -60,21 +61,24 @@ class Options:
 
 
 def field_key(name: str) -> str:
+    """Gives an option's name as recipes and reports spell it: `max_errors`, `from`."""
     return name.replace("-", "_").rstrip("_")
 
 
 def flag(name: str) -> str:
+    """Gives an option's name as the command line spells it: `--max-errors`."""
     return "--" + field_key(name).replace("_", "-")
 
 
 def choices(kind: Any) -> list[str]:
-    """The words that a type allows, if it is built from `Literal`s."""
+    """Lists the words that a type allows, if it is built from `Literal`s."""
     if typing.get_origin(kind) is Literal:
         return [str(word) for word in typing.get_args(kind)]
     return [word for member in typing.get_args(kind) for word in choices(member)]
 
 
 def refuse_unknown(names: Iterable[str], groups: Iterable[type[Options]]) -> None:
+    """Raises a `UsageError` for the first name that none of the groups declares."""
     known = [field_key(name) for group in groups for name in group.declared()]
     for name in names:
         if field_key(name) not in known:
@@ -105,7 +109,7 @@ def coerce(name: str, value: Any, kind: Any) -> Any:
 
 
 def parse_size(name: str, size: int | str) -> int:
-    """Bytes in `500MB`, `1.5GiB` or a plain number."""
+    """Gives the number of bytes in `500MB`, `1.5GiB` or a plain number."""
     found = _SIZE.fullmatch(str(size).strip())
     if found:
         power = " kmgt".index((found[2] or " ").lower())
@@ -115,7 +119,7 @@ def parse_size(name: str, size: int | str) -> int:
 
 
 def parse_amount(name: str, amount: int | str) -> int | float:
-    """A count (`100`) as an int, or a share (`5%`) as a float from 0 to 1."""
+    """Reads a count (`100`) as an int, or a share (`5%`) as a float from 0 to 1."""
     text = str(amount).strip()
     if text.isdecimal():
         return int(text)
@@ -125,7 +129,7 @@ def parse_amount(name: str, amount: int | str) -> int | float:
 
 
 def parse_pairs(name: str, pairs: Iterable[str]) -> dict[str, str]:
-    """`KEY=VALUE` items as a dict."""
+    """Reads `KEY=VALUE` items as a dict."""
     parsed = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")
@@ -136,5 +140,5 @@ def parse_pairs(name: str, pairs: Iterable[str]) -> dict[str, str]:
 
 
 def split_commas(items: Iterable[str]) -> list[str]:
-    """`--x a,b --x c` as `[a, b, c]`."""
+    """Reads the values of `--x a,b --x c` as `[a, b, c]`."""
     return [word.strip() for item in items for word in item.split(",") if word.strip()]

@@ -16,7 +16,7 @@ LINE_BITS = 40
 
 
 class Span(msgspec.Struct, array_like=True):
-    """The lines of one file that one block read."""
+    """A span is the lines of one file that one block read."""
 
     file: str
     input: int
@@ -38,6 +38,8 @@ class Span(msgspec.Struct, array_like=True):
 
 
 class Locator:
+    """Turns positions into files and lines, given the spans of all blocks."""
+
     def __init__(self, spans: Iterable[Span]) -> None:
         self.spans = sorted(spans, key=lambda span: span.start)
         self.starts = [span.start for span in self.spans]
@@ -48,6 +50,7 @@ class Locator:
             lines = self._lines_before[-1] + span.lines
 
     def span_at(self, position: int) -> Span:
+        """Gives the span that a position is in."""
         return self.spans[bisect.bisect_left(self.starts, position) - 1]
 
     def places(self, positions: NDArray[Any]) -> NDArray[np.int64]:
@@ -64,5 +67,6 @@ class Locator:
         return np.array(shifts, np.int64)
 
     def locate(self, position: int) -> tuple[str, int]:
+        """Gives a position's file, and its line counted from the start of that file."""
         at = bisect.bisect_left(self.starts, position) - 1
         return self.spans[at].file, self._lines_before[at] + position - self.starts[at]

@@ -13,7 +13,7 @@ PROBLEMS: dict[str, type["Problem"]] = {}
 
 
 class Problem(Exception):
-    """Something to say about one row. Raised inside a step, it costs that row and no other.
+    """A problem is something to say about one row. Raised inside a step, it costs only that row.
 
     Each subclass is one code, named after the class. Its docstring is what `beam-fmt rules CODE`
     prints: a one-line summary, an optional explanation, and a last paragraph starting "Fix:".
@@ -29,7 +29,7 @@ class Problem(Exception):
 
     @classmethod
     def paragraphs(cls) -> list[str]:
-        """The documentation: summary first, fix last."""
+        """Gives the code's documentation: the summary first, and the fix last."""
         return [
             " ".join(part.split()) for part in inspect.cleandoc(cls.__doc__ or "").split("\n\n")
         ]
@@ -60,13 +60,13 @@ class DataFailed(Exception):
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
-    """The sentence that follows "unknown ...": the closest right name, or else all of them."""
+    """Gives the sentence after "unknown ...": the closest right name, or else all of them."""
     names = list(known)
     close = difflib.get_close_matches(name.lower(), names, n=1)
     return f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(names)}."
 
 
 def excerpt(value: object, limit: int = 60) -> str:
-    """A user's value, quoted and cut short enough for a message."""
+    """Quotes a user's value, cut short enough for a message."""
     text = str(value)
     return repr(text if len(text) <= limit else text[:limit] + "…")

@@ -32,7 +32,7 @@ VERDICT = np.dtype(
 
 
 class Round(NamedTuple):
-    """A shuffle that brings related entries together in groups, and a function of each group."""
+    """A round shuffles related entries into groups, and calls a function on each group."""
 
     route: Callable[[Entries, int], NDArray[Any]]
     """A group number for each entry, given a good number of groups for this much data."""
@@ -41,7 +41,7 @@ class Round(NamedTuple):
 
 
 class Visit(NamedTuple):
-    """A round whose groups are the partitions, so that it can consult the keys stored there."""
+    """A visit is a round whose groups are the partitions, so it can read the keys stored there."""
 
     receives: np.dtype[np.void]
     """The type of the entries that it takes. Each goes to the partition that holds its id."""
@@ -52,17 +52,17 @@ class Visit(NamedTuple):
 
 
 class StoredKeys(Protocol):
-    """What a selection stored for the rows of one partition, in files or in memory."""
+    """Gives what a selection stored for the rows of one partition, in files or in memory."""
 
     def entries(self) -> Entries:
-        """An entry for each row."""
+        """Gives an entry for each row."""
 
     def texts(self, rows: NDArray[np.intp]) -> Sequence[bytes]:
-        """What is stored under `TEXTS` for these rows, which are given in rising order."""
+        """Gives what is stored under `TEXTS` for these rows, which must be in rising order."""
 
 
 class Selection(Keying):
-    """A step that stores `keys` for each row. Once all are in, its `rounds` give the verdicts.
+    """Stores `keys` for each row. Once all are in, its `rounds` give the verdicts.
 
     The first round's entries have `id`, `position` and the fields of the keys. The result must not
     depend on the number of groups.
@@ -81,20 +81,23 @@ class Selection(Keying):
     """Other data sets, whose rows join the first round but are neither counted nor written."""
 
     def rounds(self) -> Sequence[Round | Visit]:
+        """Lists the rounds in order. The last one gives verdicts."""
         raise NotImplementedError
 
     def opening(self, entries: Entries) -> Entries:
-        """What one partition sends to the first round, if that is less than all its entries."""
+        """Gives what one partition sends to the first round: by default, all its entries."""
         return entries
 
     def reference_keys(self, rows: Batch) -> tuple[Entries, Sequence[int]]:
-        """Keys and positions for a batch of `references`. Unreadable rows become its drops."""
+        """Gives keys and positions for a batch of `references`. Unreadable rows become drops."""
         raise NotImplementedError
 
     def problem(self, reason: int) -> Problem:
+        """Gives the problem of a row that is dropped for this reason."""
         raise NotImplementedError
 
     def entries(self, keys: Entries, ids: NDArray[Any], positions: NDArray[Any]) -> Entries:
+        """Joins each row's id, position and keys into one entry."""
         entries = np.empty(len(keys), [("id", "u8"), ("position", "i8"), *keys.dtype.descr])
         entries["id"], entries["position"] = ids, positions
         for name in keys.dtype.names or ():
@@ -102,6 +105,7 @@ class Selection(Keying):
         return entries
 
     def drops(self, verdicts: Entries, positions: NDArray[Any]) -> list[Drop]:
+        """Turns the verdicts that leave rows out into drops, given those rows' positions."""
         problems = {reason: self.problem(reason) for reason in set(verdicts["reason"].tolist())}
         facts = {reason: (p.outcome, p.code, str(p), b"") for reason, p in problems.items()}
         columns = (verdicts[name].tolist() for name in ("reason", "of", "similarity"))
@@ -112,7 +116,7 @@ class Selection(Keying):
 
 
 def scatter(selection: Selection, entries: Entries, groups: int) -> list[tuple[int, Entries]]:
-    """What one partition sends to the first round, keyed by group."""
+    """Gives what one partition sends to the first round, keyed by group."""
     return _routed(selection.rounds()[0], selection.opening(entries), groups)
 
 
@@ -139,12 +143,12 @@ def decide(
 
 
 def round_after(selection: Selection, round_number: int) -> Round | Visit | None:
-    """The next round, or None after the last."""
+    """Gives the next round, or None after the last."""
     return next(iter(selection.rounds()[round_number + 1 :]), None)
 
 
 def partition_of(ids: NDArray[Any]) -> NDArray[Any]:
-    """The number of each row's partition."""
+    """Gives the number of each row's partition."""
     return np.asarray(ids >> np.uint64(ROW_BITS))
 
 
@@ -154,17 +158,17 @@ def one_per_partition(ids: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 
 def row_of(ids: NDArray[Any]) -> NDArray[np.intp]:
-    """Where in its partition each row is."""
+    """Gives each row's index within its partition."""
     return np.asarray(ids & np.uint64((1 << ROW_BITS) - 1), np.intp)
 
 
 def ids_of(partition: int, rows: int) -> NDArray[np.uint64]:
-    """The ids of all the rows of a partition."""
+    """Gives the ids of all the rows of a partition."""
     return np.arange(rows, dtype=np.uint64) + np.uint64(partition << ROW_BITS)
 
 
 def packed(kind: np.dtype[np.void], *columns: Any) -> Entries:
-    """Entries from a value or an array for each field. The first is an array."""
+    """Makes entries from a value or an array for each field. The first is an array."""
     entries = np.empty(len(columns[0]), kind)
     for name, column in zip(kind.names or (), columns, strict=True):
         entries[name] = column
@@ -172,7 +176,7 @@ def packed(kind: np.dtype[np.void], *columns: Any) -> Entries:
 
 
 def grouped(numbers: NDArray[Any]) -> Iterator[tuple[int, NDArray[np.intp]]]:
-    """Each distinct number, and where it occurs."""
+    """Yields each distinct number, with the indexes at which it occurs."""
     order = np.argsort(numbers, kind="stable")
     for members in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
         if len(members):
@@ -180,7 +184,7 @@ def grouped(numbers: NDArray[Any]) -> Iterator[tuple[int, NDArray[np.intp]]]:
 
 
 def _routed(to: Round | Visit | None, entries: Entries, groups: int) -> list[tuple[int, Any]]:
-    """Entries by their group in a round. Verdicts, which go to no round, are by partition."""
+    """Keys entries by their group in a round. Verdicts go to no round, and are by partition."""
     if not len(entries):
         return []
     numbers = to.route(entries, groups) if isinstance(to, Round) else partition_of(entries["id"])
@@ -188,23 +192,23 @@ def _routed(to: Round | Visit | None, entries: Entries, groups: int) -> list[tup
 
 
 def joined(parts: Sequence[Entries], kind: np.dtype[np.void] | None = None) -> Entries:
-    """What a group received, sorted by id. `kind` is needed if that may be nothing."""
+    """Joins what a group received, sorted by id. `kind` is needed if that may be nothing."""
     entries = np.concatenate(parts) if parts else np.empty(0, kind)
     return entries.take(np.argsort(entries["id"], kind="stable"))
 
 
 def all_together(entries: Entries, groups: int) -> NDArray[Any]:
-    """The route of a round that has one group."""
+    """Routes every entry to one group."""
     return np.zeros(len(entries), np.int64)
 
 
 def dropped(ids: NDArray[Any], reason: Any = 0, of: Any = -1, similarity: Any = 1.0) -> Entries:
-    """Verdicts that leave rows out. `of` is the position of the row that each one matched."""
+    """Makes verdicts that leave rows out. `of` is the position of the row that each matched."""
     return packed(VERDICT, ids, np.nan, reason, of, similarity)
 
 
 def placed(ids: NDArray[Any], places: NDArray[Any] | None = None) -> Entries:
-    """Verdicts that order rows by `places`, spread evenly over [0, 1), or else as they are given.
+    """Makes verdicts that order rows by `places`, spread over [0, 1), or else as they are given.
 
     An id that is given twice is written twice.
     """

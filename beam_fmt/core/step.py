@@ -10,7 +10,7 @@ from beam_fmt.core.tally import Tally
 
 
 class Step:
-    """Picklable settings and a function of one batch. The same batch always gives the same result.
+    """A step is a picklable function of one batch. The same batch always gives the same result.
 
     A step never alters the items that it is given, unless it is the first to see them.
     """
@@ -46,7 +46,7 @@ class Step:
 
     @property
     def multiplies(self) -> bool:
-        """Whether one row may come out as several."""
+        """Tells whether one row may come out as several."""
         return False
 
     def __call__(self, batch: Batch) -> Batch:
@@ -57,11 +57,11 @@ class Step:
         return self(batch)
 
     def whole_rows(self, batch: Batch) -> int:
-        """For a later pass's first step: how many rows it can take without the next batch."""
+        """Tells how many rows a later pass's first step can take without the next batch."""
         return len(batch.items)
 
     def stream(self, batch: Batch) -> Iterator[Batch]:
-        """The result in parts, for a step whose rows grow too much to be held all at once."""
+        """Yields the result in parts, for a step whose rows grow too much to be held at once."""
         yield self(batch)
 
     def conceal(self, drop: Drop) -> None:
@@ -72,7 +72,7 @@ class Step:
         return ()
 
     def depends_on(self) -> Any:
-        """What else its result rests on, such as the versions of files that it reads, as JSON.
+        """Gives, as JSON, what else its result rests on, such as the versions of its files.
 
         A run resumes an earlier one only if this is the same.
         """
@@ -98,13 +98,15 @@ class Keying(Step):
         return batch.with_key(self.key, self.keys(batch))
 
     def keys(self, batch: Batch) -> NDArray[Any]:
+        """Gives the key of each item."""
         return self.from_excerpts(map(self.excerpt, batch.items))
 
     def excerpt(self, record: Any) -> bytes:
-        """JSON that holds all that the key is made from. Empty if `keys` looks into no value."""
+        """Gives JSON with all that the key is made from. Empty if `keys` looks into no value."""
         return b""
 
     def from_excerpts(self, excerpts: Iterable[bytes]) -> NDArray[Any]:
+        """Makes a key of each excerpt. The fast path calls this, with no records at hand."""
         raise NotImplementedError
 
 
@@ -132,6 +134,7 @@ def steps_for(steps: Iterable[Step], source: int) -> list[Step]:
 
 
 def stream_steps(steps: Sequence[Step], batch: Batch) -> Iterator[Batch]:
+    """Runs the steps in turn, and yields the result in as many parts as they make of it."""
     if not (steps and batch.items):
         yield batch
         return
@@ -140,6 +143,7 @@ def stream_steps(steps: Sequence[Step], batch: Batch) -> Iterator[Batch]:
 
 
 def run_steps(steps: Iterable[Step], batch: Batch) -> Batch:
+    """Runs the steps in turn, and gives the result as one batch."""
     for step in steps:
         if not batch.items:
             break

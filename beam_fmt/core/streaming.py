@@ -14,7 +14,7 @@ USAGE = "usage"
 
 
 class Stream(NamedTuple):
-    """All the rows that reach a `Streaming` step, and what it may know of their job."""
+    """Holds all the rows that reach a `Streaming` step, and what it may know of their job."""
 
     batches: Callable[[], Iterator[Batch]]
     """Reads the rows from the start, each time that it is called. Each has its row number."""
@@ -27,7 +27,7 @@ class Stream(NamedTuple):
 
 
 class Streaming(Step):
-    """A step that is given the whole stream of rows, so that its limits hold for the whole job.
+    """Takes the whole stream of rows, so that its limits hold for the whole job.
 
     It is the first step of a pass, and does its work in `over`.
     """

@@ -52,7 +52,7 @@ def count_rows(
 def _lost_rows(
     job: Job, partitions: list[Partition], ledger: Ledger
 ) -> Iterator[tuple[str, np.ndarray]]:
-    """A row that became several counts once: as kept if any of them was."""
+    """Yields the positions of each outcome. A row that became several is kept if any was."""
     if not (job.multiplies and ledger.drop_files):
         yield from ((file.outcome, dropped_positions(job, file)) for file in ledger.drop_files)
         return
@@ -77,7 +77,7 @@ def _lost_rows(
 
 
 def find_failure(job: Job, counts: Counts, ledger: Ledger) -> str | None:
-    """Why the data fails, ending in what to do about it."""
+    """Gives the reason why the data fails, if it does, ending in what to do about it."""
     read, rejected = counts["read"], counts["rejected"]
     if ledger.damaged and not job.allows_damage:
         files = len({each.file for each in ledger.damaged})

@@ -27,7 +27,7 @@ _SIDE_FILE_SIZE = 32 * 2**20
 
 @dataclass(frozen=True)
 class SideFile:
-    """One file of a side output, and the staged drops that it is made of."""
+    """Names one file of a side output, and the staged drops that it is made of."""
 
     name: str
     sources: list[DropFile]
@@ -35,7 +35,7 @@ class SideFile:
 
 @dataclass(frozen=True)
 class Findings:
-    """What the passes found, for the report."""
+    """Holds what the passes found, for the report."""
 
     counts: Counts
     by_file: dict[str, Counts]
@@ -51,7 +51,7 @@ class Findings:
 
 @dataclass(frozen=True)
 class Staged:
-    """A finished file that waits for the commit."""
+    """Describes a finished file that waits for the commit."""
 
     name: str
     path: str

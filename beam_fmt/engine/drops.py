@@ -32,6 +32,7 @@ class DropWriter(contextlib.ExitStack):
         self._open: dict[str, tuple[DropFile, BinaryIO, BinaryIO]] = {}
 
     def write(self, drops: list[Drop]) -> None:
+        """Counts and stages some drops, with private values taken out."""
         conceal_drops(self._job.steps, drops)
         tally = self._ledger.tally
         for (outcome, code), alike in _grouped(drops, attrgetter("outcome", "code")).items():

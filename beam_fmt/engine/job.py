@@ -50,6 +50,8 @@ class OutputOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
+    """A job is a planned run: its steps, its options and where it writes."""
+
     command: str
     passes: tuple[tuple[Step, ...], ...]
     """The steps of each pass over the rows. A pass's selections are decided before the next."""
@@ -85,32 +87,37 @@ class Job:
 
     @property
     def store(self) -> Store:
+        """Gives the store that holds the output."""
         return store_for(self.destination.folder)
 
     @property
     def staging(self) -> str:
+        """Gives the hidden folder in which the job's work waits for the commit."""
         return f"{self.destination.hidden}/{self.name}"
 
     @property
     def staged_output(self) -> str:
-        """Commit moves every file under here into the output folder."""
+        """Gives the folder whose files the commit moves into the output."""
         return f"{self.staging}/out"
 
     @property
     def steps(self) -> list[Step]:
+        """Lists the steps of all passes, in order."""
         return [step for steps in self.passes for step in steps]
 
     @property
     def counts_first(self) -> bool:
-        """Whether a step of the first pass asks for row numbers, so blocks are counted before."""
+        """Tells whether blocks are counted first, since the first pass asks for row numbers."""
         return any(step.needs_index for step in self.passes[0])
 
     @property
     def selections(self) -> list[Selection]:
+        """Lists the steps that need the whole data set."""
         return [step for step in self.steps if isinstance(step, Selection)]
 
     @property
     def multiplies(self) -> bool:
+        """Tells whether one row may come out as several."""
         return any(step.multiplies for step in self.steps)
 
     def sources_at(self, positions: NDArray[Any]) -> NDArray[np.intp]:
@@ -120,11 +127,12 @@ class Job:
 
     @property
     def splits(self) -> tuple[str, ...]:
+        """Gives the names of the output's splits, if it has any."""
         return next((step.splits for step in self.passes[-1] if step.splits), ())
 
 
 def into_passes(stages: list[list[Step]]) -> tuple[tuple[Step, ...], ...]:
-    """Run stages in one pass over the rows, as far as none has to wait for the whole data set."""
+    """Joins stages into one pass over the rows, unless one has to wait for the whole data set."""
     passes: list[list[Step]] = [[]]
     for stage in stages:
         must_wait = any(isinstance(step, Selection) or step.ends_pass for step in passes[-1])

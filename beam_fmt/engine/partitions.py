@@ -29,7 +29,7 @@ _GAP = 64 * 1024
 
 
 class DropFile(msgspec.Struct):
-    """A staged file of rows that were left out, all with one outcome."""
+    """Describes a staged file of rows that were left out, all with one outcome."""
 
     path: str
     outcome: Outcome
@@ -38,7 +38,7 @@ class DropFile(msgspec.Struct):
 
 
 class Ledger(msgspec.Struct):
-    """The accounts of a partition: its counts, its sources and the rows that it left out."""
+    """A ledger holds a partition's counts, its sources and the rows that it left out."""
 
     tally: Tally = msgspec.field(default_factory=Tally)
     spans: list[Span] = []
@@ -50,6 +50,7 @@ class Ledger(msgspec.Struct):
     """In a mixture, the first pass's counts for each source alone."""
 
     def merge(self, other: "Ledger") -> None:
+        """Adds another ledger to this one."""
         self.tally.merge(other.tally)
         self.spans += other.spans
         self.damaged += other.damaged
@@ -60,7 +61,7 @@ class Ledger(msgspec.Struct):
 
 
 class Partition(msgspec.Struct):
-    """Some consecutive rows of the data set. Partitions follow each other by `number`."""
+    """A partition is some consecutive rows of the data set. They follow each other by `number`."""
 
     number: int
     spills: str
@@ -82,10 +83,11 @@ class Partition(msgspec.Struct):
     ledger: Ledger = msgspec.field(default_factory=Ledger)
 
     def spill(self, number: int) -> str:
+        """Gives the path of a spill, which is a JSONL file of rows that a pass wrote."""
         return f"{self.spills}/{number}.jsonl"
 
     def files(self) -> dict[str, int]:
-        """What the pass that made it wrote, and the size of each."""
+        """Gives the files that its pass wrote, and the size of each."""
         sizes = {self.spill(self.number): self.size}
         if self.index:
             sizes[self.index] = self.index_size
@@ -114,7 +116,7 @@ def save_index(job: Job, path: str, index: Index) -> int:
 
 
 def read_texts(job: Job, partition: Partition, rows: NDArray[np.intp]) -> list[bytes]:
-    """The texts that a selection stored for these rows."""
+    """Reads the texts that a selection stored for these rows."""
     if not (len(rows) and (path := partition.first_index or partition.index)):
         return []
     ranges = load_index(job, partition, TEXTS)[TEXTS][rows].tolist()
@@ -124,7 +126,7 @@ def read_texts(job: Job, partition: Partition, rows: NDArray[np.intp]) -> list[b
 def load_index(
     job: Job, partition: Partition, *names: str, without: Set[str] = frozenset()
 ) -> Index:
-    """The rows and the named keys, or all keys if none is named."""
+    """Loads where a partition's rows are, with the named keys, or with all if none is named."""
     if partition.index is None:
         lengths = [line_lengths(chunk) for chunk in _whole_spill(job, partition)]
         return {"rows": rows_of(partition.number, np.concatenate(lengths), 0)}
@@ -132,13 +134,13 @@ def load_index(
 
 
 def load_arrays(job: Job, path: str, *names: str, without: Set[str] = frozenset()) -> Index:
-    """The rows and the named arrays of an index file, or all its arrays if none is named."""
+    """Loads the rows and the named arrays of an index file, or all its arrays if none is named."""
     with job.store.open(path) as file, np.lib.npyio.NpzFile(file) as arrays:
         return {name: arrays[name] for name in {"rows", *(names or arrays.files)} - without}
 
 
 def rows_of(spill: int, lengths: NDArray[Any], positions: Any) -> NDArray[Any]:
-    """The `ROW`s of lines that follow each other in one spill."""
+    """Makes the `ROW`s of lines that follow each other in one spill."""
     rows = np.empty(len(lengths), ROW)
     rows["spill"], rows["length"], rows["position"] = spill, lengths, positions
     rows["offset"] = np.cumsum(lengths) - lengths
@@ -148,7 +150,7 @@ def rows_of(spill: int, lengths: NDArray[Any], positions: Any) -> NDArray[Any]:
 def read_lines(
     job: Job, partition: Partition, start: int = 0, end: int | None = None
 ) -> Iterator[bytes]:
-    """Some or all of a partition's rows, as chunks of whole lines."""
+    """Reads some or all of a partition's rows, as chunks of whole lines."""
     if not partition.rows:
         return iter(())
     if partition.checksum and start == 0 and end in (None, partition.rows):
@@ -168,7 +170,7 @@ def _whole_spill(job: Job, partition: Partition) -> Iterator[bytes]:
 
 
 def read_rows(job: Job, partition: Partition, rows: NDArray[Any]) -> Iterator[bytes]:
-    """The text of these rows, in their order."""
+    """Reads the text of these rows, in their order."""
     steps = np.diff(addresses := _addresses(rows), prepend=addresses[:1])
     # Short gaps are read too. Scattered rows are fetched together, to visit each spill once.
     fetched = np.maximum(np.minimum(steps, _GAP), rows["length"])
@@ -187,7 +189,7 @@ def read_rows(job: Job, partition: Partition, rows: NDArray[Any]) -> Iterator[by
 
 
 def windows(rows: NDArray[Any], size: int = _WINDOW) -> list[NDArray[Any]]:
-    """The rows in runs of about `size` bytes."""
+    """Cuts the rows into runs of about `size` bytes."""
     return _runs(rows, rows["length"], size)
 
 
@@ -204,7 +206,7 @@ def _addresses(rows: NDArray[Any]) -> NDArray[np.int64]:
 def _fetch(
     job: Job, partition: Partition, rows: NDArray[Any]
 ) -> tuple[memoryview, NDArray[np.int64]]:
-    """Bytes that cover these rows, in few reads, and where in them each row starts."""
+    """Reads bytes that cover these rows, in few calls. Also gives where each row starts in them."""
     addresses = _addresses(rows)
     order = np.argsort(addresses, kind="stable")
     begins, ordered = addresses[order], rows[order]

@@ -82,7 +82,7 @@ def process_partition(job: Job, number: int, numbered: NumberedPartition) -> lis
 
 
 class Pass(contextlib.ExitStack):
-    """One pass over one block's rows. It stores what the steps keep and what they drop."""
+    """Runs one pass over one block's rows, and stores what the steps keep and what they drop."""
 
     def __init__(self, job: Job, number: int, block: int, ledger: Ledger) -> None:
         super().__init__()
@@ -100,6 +100,7 @@ class Pass(contextlib.ExitStack):
             self.store(self.run_steps(batch))
 
     def run_steps(self, given: Batch) -> Iterator[EncodedRows]:
+        """Runs the steps on a batch, stages its drops, and yields the rows that are kept."""
         given.tally, given.scratch = self.ledger.tally, self._job.staged_output
         source = given.origins[0].input if self._job.sources and given.items else 0
         for batch in stream_steps(steps_for(self._steps, source), given):
@@ -109,11 +110,12 @@ class Pass(contextlib.ExitStack):
                 yield EncodedRows.of(batch, with_text=self.keeps_text)
 
     def store(self, results: Iterable[EncodedRows]) -> None:
+        """Adds rows to the block's partitions."""
         for rows in results:
             self._spill.write(rows)
 
     def finish(self) -> list[Partition]:
-        """Once it is closed, marks the block as done, so that a rerun resumes after it."""
+        """Marks the block as done, so that a rerun resumes after it. Call it after closing."""
         self._job.store.write(self._marker, jsontext.encode(self._spill.partitions))
         return self._spill.partitions
 
@@ -160,10 +162,12 @@ def _numbered(batches: Iterable[Batch], first_row: int) -> Iterator[Batch]:
 
 
 def save_spans(job: Job, spans: list[Span]) -> None:
+    """Stores which lines of which files the blocks read, for `load_locator`."""
     job.store.write(f"{job.staging}/spans.json", jsontext.encode(spans))
 
 
 def load_locator(job: Job) -> Locator:
+    """Gives what finds any row's file and line, once the first pass has ended."""
     return _locator(job.store.read(f"{job.staging}/spans.json"))
 
 
@@ -177,6 +181,7 @@ def _folder(job: Job, number: int) -> str:
 
 
 def finished_partitions(job: Job, number: int, block: int) -> list[Partition]:
+    """Gives a block's partitions if a pass has finished it and they are whole, and else none."""
     marker = f"{_folder(job, number)}/{block}.done"
     if job.store.stat(marker) is None:
         return []

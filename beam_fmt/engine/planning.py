@@ -58,8 +58,9 @@ def plan_job(
     run_id: str | None = None,
     to_standard_output: bool = False,
 ) -> tuple[Job, list[Block]]:
-    """`values` are all the options that bear on the result, and must be JSON values.
+    """Finds the input files, cuts them into blocks, and checks the options and the output.
 
+    `values` are all the options that bear on the result, and must be JSON values.
     A mixture has among them its `sources`, each with its `input` and its own options.
     A user's own pipeline gives a `run_id`: its code is unknown, so no run resumes another.
     """
@@ -175,23 +176,24 @@ def given_options(groups: Iterable[type[Options]], options: Mapping[str, Any]) -
 
 
 def stage_job(job: Job, blocks: list[Block]) -> None:
-    """Workers read the blocks from storage, which keeps the graph small however many there are."""
+    """Stores the blocks for the workers, which keeps the graph small however many there are."""
     job.store.write(plan_of(job), _with_any_names(blocks))
 
 
 def load_blocks(job: Job) -> list[Block]:
+    """Reads the blocks that `stage_job` stored."""
     return msgspec.convert(json.loads(job.store.read(plan_of(job))), list[Block])
 
 
 def _with_any_names(value: Any) -> bytes:
-    """As JSON. Unlike msgspec, the standard encoder keeps a path that is not UTF-8."""
+    """Encodes JSON. Unlike msgspec, the standard encoder keeps a path that is not UTF-8."""
     return json.dumps(msgspec.to_builtins(value, enc_hook=repr, order="sorted")).encode()
 
 
 def _settings(
     inputs: Sequence[str], target: str | None, values: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """They travel with every task, and a shell's glob can give a vast number of names."""
+    """Gives the report's settings. Few inputs are listed, since these travel with every task."""
     names = [printable(shown_name(name)) for name in inputs[:_INPUTS_LISTED]]
     settings = {"inputs": names, "to": target, **values}
     if len(inputs) > _INPUTS_LISTED:

@@ -15,11 +15,11 @@ _WORTH_A_POOL = 4 * 2**20
 
 
 class Cancelled(Exception):
-    """The run was interrupted, or another task failed."""
+    """Is raised when the run was interrupted, or another task failed."""
 
 
 def pool_size(workers: int | None, job: Job, blocks: list[Block]) -> int:
-    """One block that cannot be cut still makes many tasks later on, unless it is small."""
+    """Gives the number of workers. Even one block makes many tasks later on, unless it is small."""
     is_small = job.input_size < _WORTH_A_POOL
     if is_small and len(blocks) <= 1:
         return 1
@@ -30,7 +30,7 @@ def pool_size(workers: int | None, job: Job, blocks: list[Block]) -> int:
 
 
 class Pool:
-    """With a `size` of one there are no processes, and each task runs in the calling thread."""
+    """Runs tasks in worker processes or, with a `size` of one, in the calling thread."""
 
     def __init__(self, size: int, progress: Progress) -> None:
         self.size = size
@@ -58,6 +58,7 @@ class Pool:
                 self._workers.start(self.size)
 
     def stop(self) -> None:
+        """Ends the workers. Any later task is cancelled."""
         self.error = self.error or Cancelled()
         self._workers.stop()
         self._early.clear()

@@ -10,7 +10,7 @@ from beam_fmt.inputs.references import UnreadableReference
 
 
 def read_references(job: Job, block: Block) -> Partition:
-    """A partition without rows, whose ledger says where the keys are."""
+    """Stores the keys of a block of reference rows. The partition's ledger says where they are."""
     number = job.references[block.parts[0][0]]
     reader = BlockReader(block, job.read, any_split=True)
     ledger = Ledger(spans=reader.spans, damaged=reader.damaged)
@@ -32,7 +32,7 @@ def read_references(job: Job, block: Block) -> Partition:
 
 
 def count_references(ledger: Ledger) -> tuple[int, int]:
-    """How many rows they have, and how many of those could not be read."""
+    """Gives the number of reference rows, and how many of those could not be read."""
     counts = ledger.tally.counts
     return (
         counts.get("references", {}).get("rows", 0),

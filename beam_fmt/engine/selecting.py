@@ -95,7 +95,7 @@ def _stored_keys(job: Job, selection: Selection, partition: Partition) -> _Stage
 
 
 def scatter(job: Job, number: int, partition: Partition) -> Keyed:
-    """What a partition sends to the first round."""
+    """Gives what a partition sends to the first round."""
     selection = job.selections[number]
     stored_keys = _stored_keys(job, selection, partition)
     arrays = [stored_keys.entries()] if stored_keys else []
@@ -124,9 +124,7 @@ def decide(job: Job, number: int, round_number: int, key: int, group: list[Any])
 
 
 def apply(job: Job, number: int, key: int, group: list[Any]) -> Keyed:
-    """Carry out the verdicts on one partition. Rows that move are keyed by the partition that they
-    join.
-    """
+    """Carries out the verdicts on one partition. Rows that move are keyed by their new one."""
     selection = job.selections[number]
     forwarded, arrays = _received(job, group)
     partition = _with_tallies(_partition_among(forwarded), forwarded)
@@ -153,7 +151,7 @@ def apply(job: Job, number: int, key: int, group: list[Any]) -> Keyed:
 
 
 def regroup(job: Job, key: int, group: Iterable[Any]) -> list[Partition]:
-    """The new partition that moved rows make up. The first also takes over all the ledgers."""
+    """Makes a new partition of moved rows. The first also takes over all the ledgers."""
     items = list(group)
     partition = partition_from(job, key, (item for item in items if isinstance(item, MovedRows)))
     for item in items:
@@ -165,7 +163,7 @@ def regroup(job: Job, key: int, group: Iterable[Any]) -> list[Partition]:
 
 
 def divide(job: Job, partition: Partition) -> list[Partition]:
-    """A partition as one for each split that it has rows of, and one that keeps its ledger."""
+    """Cuts a partition into one for each split that it has rows of, and one for its ledger."""
     parts = [Partition(partition.number, partition.spills, ledger=partition.ledger)]
     spent = {selection.key for selection in job.selections}
     index = load_index(job, partition, without=spent) if partition.rows else {}
@@ -178,7 +176,7 @@ def divide(job: Job, partition: Partition) -> list[Partition]:
 
 
 def _groups(job: Job) -> int:
-    """How many groups a round has. Each partition writes to each, so the number grows slowly."""
+    """Gives the number of groups in a round. Each partition writes to each, so it grows slowly."""
     size = max(job.input_size, job.reference_size)
     return 1 + max(math.isqrt(size // 2**22), size // 2**30)
 
@@ -205,7 +203,7 @@ def _partition_among(forwarded: list[_Forwarded]) -> Partition:
 
 
 def _with_tallies(partition: Partition, forwarded: list[_Forwarded]) -> Partition:
-    """A copy with a ledger of its own, since Beam forbids changing an input."""
+    """Copies a partition and adds the tallies to it, since Beam forbids changing an input."""
     ledger = Ledger()
     ledger.merge(partition.ledger)
     for each in forwarded:

@@ -26,7 +26,7 @@ Stretch = tuple[Partition, int, int]
 
 @dataclass(frozen=True)
 class Shard:
-    """One file of `data/`, and the ranges of partitions' rows that go into it."""
+    """A shard is one file of `data/`, made of ranges of partitions' rows."""
 
     name: str
     split: str

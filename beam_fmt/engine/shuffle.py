@@ -19,7 +19,7 @@ _SMALL = 1024
 
 
 class Address(NamedTuple):
-    """Where in a staged file an array waits."""
+    """Says where in a staged file an array waits."""
 
     file: str
     offset: int
@@ -41,7 +41,7 @@ class ArrayWriter(contextlib.ExitStack):
         self._size = 0
 
     def send(self, array: NDArray[Any]) -> SentArray:
-        """What to put in the shuffle: the array itself, or its address."""
+        """Gives what to put in the shuffle: the array itself, or its address."""
         has_text = array.dtype.hasobject
         if not has_text and (array.nbytes <= _SMALL or is_remote(self._job.staging)):
             return array
@@ -54,7 +54,7 @@ class ArrayWriter(contextlib.ExitStack):
 
 
 def read_array(job: Job, sent: SentArray) -> NDArray[Any]:
-    """The array that `ArrayWriter.send` was given."""
+    """Gives back the array that `ArrayWriter.send` was given."""
     if not isinstance(sent, Address):
         return sent
     (data,) = job.store.read_ranges(_path(job, sent.file), [(sent.offset, sent.size)])

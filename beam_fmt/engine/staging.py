@@ -25,7 +25,7 @@ def own_report(job: Job) -> str | None:
 
 
 def attempt(task: Callable[..., Iterable[Any]], job: Job, *arguments: Any) -> Iterable[Any]:
-    """Run a task on a cluster, which may repeat it after the commit, when its files are gone."""
+    """Runs a task on a cluster, which may repeat it after the commit, when its files are gone."""
     try:
         results = task(job, *arguments)
     except Exception:
@@ -52,7 +52,7 @@ def clear(job: Job) -> None:
 
 @contextlib.contextmanager
 def attending(job: Job, *, on_cluster: bool = False) -> Iterator[None]:
-    """Keep other runs out of OUT while the job is staged and run, and tidy up after it.
+    """Keeps other runs out of OUT while the job is staged and run, and tidies up after it.
 
     A job `on_cluster` can outlive this process, so only its own commit clears its work.
     """
@@ -124,13 +124,13 @@ def _prune(job: Job, folder: str) -> None:
 
 
 def _delete_half_written(job: Job) -> None:
-    """What killed workers left would else fill the disk a little more with each attempt."""
+    """Deletes what killed workers left, which would fill the disk a little more each time."""
     if not is_remote(job.staging):
         job.store.delete(glob.glob(f"{glob.escape(job.staging)}/**/.*.tmp", recursive=True))
 
 
 def _first_missing(folder: str) -> str | None:
-    """The outermost folder that writing to `folder` will make."""
+    """Gives the outermost folder that writing to `folder` will make."""
     missing = None
     while folder and not is_remote(folder) and not os.path.lexists(folder):
         missing, folder = folder, os.path.dirname(folder)

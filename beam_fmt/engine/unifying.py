@@ -25,6 +25,7 @@ from beam_fmt.formats.format import Rivals
 
 
 def unified(job: Job, partitions: list[Partition]) -> list[Partition]:
+    """Rewrites the partitions that have the short spelling, if any has the general one."""
     rivals = find_target(job.target).rivals if job.target and job.writes_data else None
     if not (rivals and any(rivals.general in p.schema.members for p in partitions if p.rows)):
         return partitions

@@ -30,7 +30,7 @@ _DECODED_AT_ONCE = 100
 
 
 class MovedRows(NamedTuple):
-    """The rows that one old partition gives to one new partition."""
+    """Holds the rows that one old partition gives to one new partition."""
 
     spills: str
     schema: Schema
@@ -40,7 +40,7 @@ class MovedRows(NamedTuple):
 
 
 def view(job: Job, partition: Partition, index: Index, kept: NDArray[Any], path: str) -> Partition:
-    """The partition, down to some of its rows. Only their index is written, at `path`."""
+    """Gives the partition with only some of its rows. Just their index is written, at `path`."""
     index = _picked(index, kept)
     save_index(job, path, index)
     size = int(index["rows"]["length"].sum())
@@ -78,7 +78,7 @@ def move_rows(
 
 
 def partition_from(job: Job, number: int, parts: Iterable[MovedRows]) -> Partition:
-    """The new partition that these rows make up, in the order of their places."""
+    """Makes a new partition of these rows, in the order of their places."""
     partition = Partition(number << PARTITION_BITS, "")
     indexes, moves, starts = [], [], set()
     for part in parts:

@@ -36,7 +36,7 @@ _is_dedicated = False
 
 
 def dedicate_process() -> None:
-    """Tune a process that does nothing but our work. Only such a one is ever forked."""
+    """Tunes a process that does nothing but our work. Only such a one is ever forked."""
     global _is_dedicated
     _is_dedicated = True
     os.environ.update(_ENVIRONMENT)
@@ -48,13 +48,14 @@ def dedicate_process() -> None:
 
 
 class Workers:
-    """A pool of processes. `report` gets their progress, and `fail` errors outside any task."""
+    """Keeps a pool of processes. `report` gets their progress, and `fail` errors outside tasks."""
 
     def __init__(self, report: Progress, fail: Callable[[BaseException], None]) -> None:
         self._report, self._fail = report, fail
         self._cleanup = contextlib.ExitStack()
 
     def start(self, count: int) -> None:
+        """Starts the processes, and the threads that listen to them and watch them."""
         import multiprocessing
 
         import loky
@@ -84,11 +85,13 @@ class Workers:
             _in_background(self._watch, processes, executor._result_queue._writer)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
+        """Queues a call for the next free process."""
         with _interrupt_deferred():
             future: Future[Any] = self._executor.submit(_work, function, *arguments)
         return future
 
     def stop(self) -> None:
+        """Kills the processes, without waiting for their tasks."""
         with _interrupt_deferred():
             self._cleanup.close()
 
@@ -102,7 +105,7 @@ class Workers:
                     self._fail(error)
 
     def _watch(self, processes: set[Any], results: Any) -> None:
-        """End the run if a worker dies while it sends a result, for which loky waits for ever."""
+        """Ends the run if a worker dies while it sends a result, for which loky waits for ever."""
         from multiprocessing.connection import wait
 
         wait([process.sentinel for process in processes])
@@ -115,7 +118,7 @@ class Workers:
 
 
 def explained(error: BaseException) -> BaseException:
-    """Turn a lack of memory or a killed worker into an error that says what to do."""
+    """Turns a lack of memory or a killed worker into an error that says what to do."""
     from loky.process_executor import TerminatedWorkerError
 
     if isinstance(error, MemoryError):
@@ -124,12 +127,12 @@ def explained(error: BaseException) -> BaseException:
 
 
 def _can_fork() -> bool:
-    """A fork has nothing left to import. It is safe on Linux, while there is only one thread."""
+    """Tells whether forking, which saves the imports, is safe: on Linux, with only one thread."""
     return _is_dedicated and len(glob.glob("/proc/self/task/*")) == 1
 
 
 def _spawning() -> Any:
-    """Return a context that starts new interpreters, which do not run the caller's main module.
+    """Returns a context that starts new interpreters, which do not run the caller's main module.
 
     Two trackers free their semaphores after a kill, and would warn of doing their job. Starting the
     standard one also unblocks Ctrl-C, so it must not happen among the workers' starts.
@@ -149,7 +152,7 @@ def _spawning() -> Any:
 
 @contextlib.contextmanager
 def _interrupt_deferred() -> Iterator[None]:
-    """Ctrl-C in the middle of starting or stopping processes would leave some behind."""
+    """Holds back Ctrl-C, which would leave processes behind while they start or stop."""
     is_main = threading.current_thread() is threading.main_thread()
     handler = signal.getsignal(signal.SIGINT)
     if not (is_main and callable(handler)):
@@ -178,7 +181,7 @@ def _become_worker(sender: Any, parent: int) -> None:
 
 
 def _exit_with(parent: int) -> None:
-    """A killed parent cannot stop its workers."""
+    """Ends this worker when its parent is gone, since a killed parent cannot stop it."""
     while os.getppid() == parent:
         time.sleep(0.1)
     os._exit(1)

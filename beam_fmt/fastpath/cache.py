@@ -23,7 +23,7 @@ _OVERHEAD = 100
 
 
 class TemplateCache:
-    """The traced skeletons of one job in one worker, numbered from 0."""
+    """Holds the traced skeletons of one job in one worker, numbered from 0."""
 
     def __init__(self, tracer: Tracer, origin: Origin) -> None:
         self._tracer, self.origin = tracer, origin

@@ -20,7 +20,7 @@ MOST_FILLED = 8 * 2**20
 
 @dataclass
 class Covered:
-    """Rows in input order, each with the number of its template in the cache."""
+    """Holds rows in input order, each with the number of its template in the cache."""
 
     cache: TemplateCache
     skeletons: Skeletons

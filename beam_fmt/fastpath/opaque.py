@@ -13,11 +13,11 @@ EDGE = b"\0"
 
 
 class ValueNeeded(BaseException):
-    """A step asked something that depends on the value. `except Exception` does not catch it."""
+    """Is raised when a step asks for a value's content. `except Exception` does not catch it."""
 
 
 class ValueClass(NamedTuple):
-    """All that the steps and the schema may know of a value."""
+    """A class is all that the steps and the schema may know of a value."""
 
     type: type
     tags: frozenset[str] = frozenset()
@@ -31,7 +31,7 @@ class ValueClass(NamedTuple):
 
 @dataclass
 class Trace:
-    """What the steps asked of one skeleton's opaque values."""
+    """Records what the steps asked of one skeleton's opaque values."""
 
     values: Sequence[bytes] = ()
     """Those of one real row. They answer whether two slots are equal."""
@@ -43,7 +43,7 @@ class Trace:
 
 
 class Opaque:
-    """Any value of one class. It can be moved, and refuses every question about its content.
+    """Stands for any value of one class. It can be moved, and refuses to tell its content.
 
     It passes `isinstance` for its type, so steps must test values that way and not by `type()`.
     """
@@ -63,6 +63,7 @@ class Opaque:
         return self._class.tags
 
     def as_json(self) -> msgspec.Raw:
+        """Spells the value as its slot's number. Only a template's writer may ask for that."""
         if not self._trace.is_writing:
             self._refuse()
         return msgspec.Raw(b'"%b"' % self._spelling if self._class.type is str else self._spelling)
@@ -83,6 +84,7 @@ class Opaque:
         return False
 
     def startswith(self, starts: str | tuple[str, ...]) -> bool:
+        """Answers if the value's openers settle the question, and refuses if not."""
         listed = (starts,) if isinstance(starts, str) else starts
         if not self._class.openers.isdisjoint(listed):
             return True

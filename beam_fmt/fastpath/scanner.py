@@ -52,7 +52,7 @@ _HEX = np.array(
 
 
 class Tables(NamedTuple):
-    """What the readers need to know of a value. It is passed in, so no compiled copy goes stale."""
+    """Says what readers need to know of a value. It is passed in, so no cached loop is stale."""
 
     is_literal_key: NDArray[np.bool_]
     """By `_key_hash`, whether a key's value stays in the skeleton."""

@@ -21,7 +21,7 @@ _TABLES = Tables.of(_LITERAL_KEYS, OPENERS)
 
 
 class Scratch:
-    """The arrays that the scanner writes to. One chunk after another uses the same ones."""
+    """Holds the arrays that the scanner writes to. One chunk after another uses the same ones."""
 
     def __init__(self, size: int) -> None:
         """They do for the worst text of `size` bytes. Memory that is not touched costs nothing."""
@@ -67,5 +67,6 @@ class Skeletons:
         return bytes(self._text[self.line_cuts[number] : self.line_cuts[number + 1]])
 
     def values_of(self, line: int) -> list[bytes]:
+        """Gives a line's values as we spell them, without their quotes."""
         cuts = self.cuts[self.first_slot[line] : self.first_slot[line + 1] + 1].tolist()
         return [self.values[start + 1 : end - 1].tobytes() for start, end in pairwise(cuts)]

@@ -11,19 +11,20 @@ from beam_fmt.fastpath.skeletons import Skeletons
 
 
 class Template:
-    """Made from JSON in which opaque values have spelled their slots."""
+    """A template is made from JSON in which opaque values have spelled their slots."""
 
     def __init__(self, encoded: bytes) -> None:
         parts = encoded.split(EDGE)
         self.fixed, self.slots = parts[::2], list(map(int, parts[1::2]))
 
     def filled(self, values: Sequence[bytes]) -> bytes:
+        """Gives the text with one row's values in its slots."""
         between = map(values.__getitem__, self.slots)
         return b"".join(chain.from_iterable(zip_longest(self.fixed, between, fillvalue=b"")))
 
 
 class Templates:
-    """Numbered templates, laid out in flat arrays for the compiled loops."""
+    """Lays out numbered templates in flat arrays, for the compiled loops."""
 
     def __init__(self) -> None:
         self._text = np.empty(0, np.uint8)
@@ -36,6 +37,7 @@ class Templates:
         self._new: list[Template] = []
 
     def add(self, template: Template) -> None:
+        """Gives a template the next number."""
         self._new.append(template)
 
     def lengths(self, skeletons: Skeletons, lines: Numbers, chosen: Numbers) -> Numbers:

@@ -22,7 +22,7 @@ by the number of their `Screening` step."""
 
 @dataclass(eq=False)
 class Traced:
-    """What the steps do with each row of one skeleton."""
+    """Says what the steps do with each row of one skeleton."""
 
     templates: dict[str | int, Template]
     record: Any

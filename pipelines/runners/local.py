@@ -57,7 +57,7 @@ def run_in_pool(
     *,
     starts_early: bool = False,
 ) -> None:
-    """For a runner whose workers are threads of this process.
+    """Runs a job's graph on a runner whose workers are threads, with its tasks in processes.
 
     With `starts_early`, the pool reads blocks while `options` is still importing Beam.
     """
