@@ -4,17 +4,18 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from beam_fmt.api import plain_rows
 from beam_fmt.containers import ReadOptions
 from beam_fmt.core.batch import Batch
-from beam_fmt.core.jsontext import Row
 from beam_fmt.core.step import notes_of, run_steps
 from beam_fmt.core.tally import EXAMPLES, Tally
 from beam_fmt.core.wording import printable
 from beam_fmt.formats import FORMATS, find_target
+from beam_fmt.formats.layouts.turn_rows import typical_turn
 from beam_fmt.formats.shapes.catalogue import shape_of
 from beam_fmt.inputs.files import find_files
 from beam_fmt.inputs.splits import split_names
@@ -127,8 +128,7 @@ class _Seen:
         self.columns.observe(batch.items, portion.weight)
         self._count("shapes", Counter(filter(None, map(shape_of, batch.items))), portion)
         self.first_rows += islice(batch.originals, _TRIED_WITH_A_HINT - len(self.first_rows))
-        first: Row = next(iter(batch.items), {})
-        for (step,) in joining_stages(self._reading, lambda: first):
+        for (step,) in joining_stages(self._reading, partial(typical_turn, batch.items[:100])):
             batch = step.within(batch) if isinstance(step, GatherTurns) else step(batch)
         parsed = run_steps(self._reading, batch)
         for topic in ("formats", "layouts"):
