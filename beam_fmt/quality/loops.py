@@ -19,9 +19,10 @@ _LEAST_TIMES = 4
 _SHORTEST_SENTENCE = 20
 """In bytes, so that it means about as much in Chinese as in English."""
 
-_NOT_PROSE = re.compile(r"    |\t| *[|<{}\[\]\\\"]|.*(?:[;{}]|\\\\|[)\]]:)$")
+_START_OF_CODE = re.compile(r"    |\t| *[|<{}\[\]\\\"]")
+_ENDS_OF_CODE = (";", "{", "}", "\\\\", "):", "]:")
 _LIST_MARKER = re.compile(r" *(?:[-*•+] |\d{1,4}[.)、] ?)")
-_SENTENCE_END = re.compile(r"(?<=[.!?]) +|(?<=[。！？])|\n")
+_SENTENCE_ENDS = (". ", "! ", "? ", "。", "！", "？")
 _DATA = re.compile(r"[{}\[\]|=&\\<>_\"]|^[ACGTU]+$")
 _PHRASE = re.compile(r"(?: [a-z']{1,20},?){4}\b|[\u4e00-\u9fff]{6}")
 """Amid a formula's signs, this shows that they are part of a sentence."""
@@ -69,7 +70,7 @@ def _prose_lines(text: str) -> Iterator[str]:
             line = line[marker.end() :]
             if len(line.encode()) < 1.5 * _SHORTEST_SENTENCE:
                 continue
-        if line.count("|") < 2 and not _NOT_PROSE.match(line):
+        if line.count("|") < 2 and not (_START_OF_CODE.match(line) or line.endswith(_ENDS_OF_CODE)):
             yield line
 
 
@@ -89,7 +90,10 @@ def _unbroken_loop(text: str) -> str | None:
 
 def _recurring_sentence(text: str) -> str | None:
     """Finds sentences that come back so often that they are most of the text."""
-    counts = Counter(map(str.strip, _SENTENCE_END.split(text)))
+    lines = text
+    for end in _SENTENCE_ENDS:
+        lines = lines.replace(end, f"{end}\n")
+    counts = Counter(map(str.strip, lines.split("\n")))
     recurring = {
         sentence: times * len(sentence)
         for sentence, times in counts.items()

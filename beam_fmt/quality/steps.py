@@ -51,6 +51,11 @@ class ApplyFilters(_WithFilters):
 
     fast_path = keeps_records = True
 
+    def trace(self, batch: Batch) -> Batch:
+        """Every pair is a suspect of `weak-pair`, so screening pairs would be wasted."""
+        is_suspect = "weak-pair" in self.names and any(each.chosen for each in batch.items)
+        return batch.take([]) if is_suspect else batch
+
     def __call__(self, batch: Batch) -> Batch:
         filters = judge(self.names, self.extras)
         suspects = filters.suspects(batch.items).items()
