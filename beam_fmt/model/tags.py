@@ -18,8 +18,9 @@ _TAG = r"""<(?:
   | (?P<opener> think> | \|begin_of_thought\|> )
   | (?P<answer> /think> (?:\\n|\s)*+ [^"\\\xc2\xe1-\xe3] )
   | (?P<closer> /think> )
-  | (?P<markup> (?:img|/image|/audio|/video|thinking|reasoning|[Tt]hought|seed:think|TOOLCALL)>
-      | \|(?:START_THINKING|inner_prefix)\|> | start_working_out> | \|channel>thought )
+  | (?P<markup> (?:img|/image|/audio|/video|TOOLCALL)>
+      | (?:[Tt]hinking|reasoning|[Tt]hought|Think|THINK|scratchpad|seed:think|start_working_out)>
+      | \|(?:START_THINKING\|>|inner_prefix\|>|channel>thought|channel\|>analysis) )
   | (?P<slot> (?:ref-object|bbox)> )
   | (?P<template> (?:s|bos|human|start_of_turn|extra_id_[01])> | ｜
       | \|(?:im_start|start_header_id|start|user|human|prompter|USER_TOKEN|User|Human
@@ -31,7 +32,7 @@ _NO_TAGS: Set[str] = frozenset()
 _MARKUP: Set[str] = frozenset(["markup"])
 
 TAG_NAMES = tuple(_IN_TEXT.groupindex)
-_BARE_MARKUP = tuple(gap + mark for mark in ("[THINK]", "◁think▷") for gap in ("", " ", "\n"))
+_BARE_MARKUP = ("[THINK]", "\n[THINK]", " [THINK]", "◁think▷", "\n◁think▷", " ◁think▷", "analysis")
 """These open reasoning, and have no `<` by which to find them."""
 OPENERS = (
     *_BARE_MARKUP,
@@ -49,7 +50,7 @@ OPENERS = (
     "A chat between a",
 )
 """How a list or a transcript starts. Readers may ask a text for these and stay on the fast path."""
-SETTINGS = re.compile("tools|train_turns|loss_mask|custom_instructions|system")
+SETTINGS = re.compile("tools|train_turns|loss_mask|only_last_turn|custom_instructions|system")
 """Likewise, they may ask a text that starts with `{` whether it has a name that matches this."""
 
 

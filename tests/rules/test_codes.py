@@ -98,7 +98,7 @@ ERRORS = {
 WARNINGS = {
     "calls-without-tools": chat(U, calling()),
     "label-not-boolean": chat("ua", label=0),
-    "unread-column": {"query": "Who?", "input": "Ada wrote it.", "answer": "Ada"},
+    "unread-column": {"query": "Who?", "input": "1843", "answer": "Ada"},
     "second-system-prompt": chat("sua", system="other"),
     "instruction-turn": sharegpt(("instruction", "do"), ("human", "q"), ("gpt", "a")),
     "raw-text-as-chat": {"prompt": "The sky is", "completion": " blue."},

@@ -43,6 +43,7 @@ RULES: tuple[Rule, ...] = (
     prompts.options,
     prompts.task_beside_rounds,
     extras.media_as_answer,
+    extras.audio_beside_media,
     extras.media_elsewhere,
     extras.flags_of_turns,
 )

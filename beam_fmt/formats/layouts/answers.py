@@ -119,7 +119,8 @@ def _rivals(names: Names) -> tuple[str, str] | None:
     revised = f"{_REVISED}(_({REPLY}|answer|solution))?|correction|refinement|rewrite"
     others = names.like(revised) if usual else []
     if usual in ("text", "content"):
-        others += names.like("summary|translation") + _answer_like(names, unless=usual)
+        made = "summary|translation" + ("|label" if names.prompt == "instruction" else "")
+        others += names.like(made) + _answer_like(names, unless=usual)
     return (others[0], usual) if others and f"original_{usual}" not in names else None
 
 

@@ -14,7 +14,7 @@ from beam_fmt.model.record import ASSISTANT, MEDIA_KINDS
 
 _SYSTEM = (
     "(system|sys)_(message|msg|prompt|text|content|instructions)|meta_instruction"
-    "|custom_instructions|preamble|developer_(message|prompt)"
+    "|custom_instructions|preamble|developer_(message|prompt)|sys"
 )
 _FLAGS = r"(\w+_)?(train\w*|loss)(_\w+)?|(turn|message)_(mask|flag|weight)s?|weights|masks?|label"
 _THUMBS = "thumbs?_up|(i[sf]_)?(desirable|liked|upvoted|preferred|chosen)|is_good"
@@ -70,7 +70,7 @@ def inside_metadata(names: Names) -> Rearrange | None:
     """Lifts tools, loss flags and a template's system prompt out of an object of metadata."""
     holders = names.like(_HOLDERS)
     wanted = dict.fromkeys(("train_turns", "loss_mask"), "train_turns")
-    wanted["custom_instructions"] = "system"
+    wanted |= {"custom_instructions": "system", "only_last_turn": "only_last_turn"}
     if not names.first(columns.SYSTEM_KEYS):
         wanted |= dict.fromkeys(columns.SYSTEM_KEYS[1:], "system")
     if not names.first(columns.TOOL_KEYS):
@@ -150,6 +150,14 @@ def media_elsewhere(names: Names) -> Rearrange | None:
         return row | lists if lists else None
 
     return gather if ids or files or encoded or any(found.values()) else None
+
+
+def audio_beside_media(names: Names) -> Rearrange | None:
+    """Finds a sound, such as a spoken question, in a row that has an image or a video too."""
+    keys = names.like("((input|question)_)?audio_(path|url|file)|(input|question)_audio")
+    if not (keys and names.first(columns.MEDIA_KEYS)) or names.first(("audio", "audios")):
+        return None
+    return lambda row, reading: renamed(row, {keys[0]: "audios"}) if row[keys[0]] else None
 
 
 def media_as_answer(names: Names) -> Rearrange | None:

@@ -11,6 +11,7 @@ from beam_fmt.formats.layouts.names import (
     DESCRIPTIVE,
     LINEAGE,
     NOT_AN_ANSWER,
+    OPTIONS,
     PROMPT,
     REFERENCE,
     TRACE,
@@ -32,7 +33,10 @@ _NOT_A_TRACE = (
     r"|rating|preference|label|quality|difficulty|reward|critique|chosen|rejected|original)_\w+"
 )
 _JUDGED = r"(\w+_)?(score|rating|verdict|judge|judgment|judgement|grade)s?"
-_WRITTEN = "code|sql|program|summary|translation|caption|explanation|choices|candidates|result"
+_WRITTEN = (
+    "code|sql|program|summary|translation|caption|explanation|choices|candidates|result|cmd|command"
+    "|bash|regex|cypher|sparql|expression|equation|formula|smiles|action|(formal_)?proof"
+)
 _ALWAYS_ASKED = (
     r"answers?_\w+|correct(_(option|choice|letter))?|ideal|patch|inferences|rollouts"
     "|predictions?|calling"
@@ -53,6 +57,7 @@ def checks_for(names: Names) -> tuple[Check, ...]:
         _trace_check(names),
         _side_traces_check(names),
         _explanation_check(names),
+        _wrong_answer_check(names),
         grounds.passage_check(names),
         grounds.reference_check(names),
         grounds.context_check(names),
@@ -138,17 +143,33 @@ def _explanation_check(names: Names) -> Check | None:
     return ask
 
 
+def _wrong_answer_check(names: Names) -> Check | None:
+    """Asks about a `question` whose `answer` has the label 0, as where answers are selected."""
+
+    def ask(record: Record, reading: Reading) -> Record:
+        if record.outline.task == "sft" and record.columns.get("label") in (0, "0"):
+            raise AmbiguousRow(
+                "`label` is 0, which may mark the answer as wrong."
+                " If so, use --map label=kto_tag. Or only carry it: --map label=note"
+            )
+        return record
+
+    is_labelled = names.prompt == "question" and names.has_all(("answer", "label"))
+    return ask if is_labelled and not (names.turns or names.like(OPTIONS)) else None
+
+
 def _last_answer_check(names: Names) -> Check | None:
     """Gives weight 0 to the earlier answers of a row with a flag such as `only_last_turn`."""
-    keys = names.like(_ONLY_LAST)
+    flags = names.like(_ONLY_LAST)
+    keys = flags or names.like("loss_scale|train_on(_what)?")
 
     def weigh(record: Record, reading: Reading) -> Record:
         flag, turns = record.columns.get(keys[0]), record.turns
-        if flag not in (True, "true", "True"):
+        if not (flag in (True, "true", "True") if flags else str(flag).startswith("last")):
             return record
         del record.columns[keys[0]]
         end = len(turns) if record.chosen else answer_start(turns)
-        if "round" in keys[0]:  # A round has all that follows the last prompt, calls included.
+        if "round" in f"{keys[0]}{flag}":  # A round has all that follows the last prompt.
             end = max((at for at, turn in enumerate(turns) if turn.role == USER), default=0)
         earlier = [t.changed(weight=0.0) if t.role == ASSISTANT else t for t in turns[:end]]
         return changed(record, turns=earlier + turns[end:])

@@ -214,10 +214,9 @@ def options(names: Names) -> Rearrange | None:
             is_mark = isinstance(answer, int) or len(str(answer)) == 1
             marks = _LABEL.findall("\n".join(lines))
             if is_mark and str(answer).lower() not in map(str.lower, marks):
-                raise AmbiguousRow(
-                    f"`{keys[0]}` has no labels that `{key}` could name. If that counts from 0, use"
-                    f" --map {key}=answer_index. Or else word the prompt with a template"
-                )
+                why = "has no labels that the answer could name"
+                counted = f". If `{key}` counts from 0, use --map {key}=answer_index"
+                raise _needs_template(prompt, keys[0], why + counted * str(answer).isdecimal())
         _add_to_prompt(row, prompt, keys[0], "\n".join(lines), reading)
         return {key: item for key, item in row.items() if key not in keys}
 

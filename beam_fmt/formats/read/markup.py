@@ -17,13 +17,17 @@ _THINKING_TOKENS = {
     "<|START_THINKING|>": "<|END_THINKING|>",
     "<|inner_prefix|>": "<|inner_suffix|>",
     "<|channel>thought": "<channel|>",
+    "<|channel|>analysis<|message|>": "<|end|><|start|>assistant<|channel|>final<|message|>",
     "<start_working_out>": "<end_working_out>",
 }
 """Unlike a tag such as `<thought>`, these mean reasoning even where no answer follows."""
-_THOUGHT_MARKS = _THINKING_TOKENS | {
-    f"<{name}>": f"</{name}>" for name in ("thinking", "reasoning", "thought", "Thought")
+_THOUGHT_TAGS = "thinking Thinking Think THINK reasoning thought Thought scratchpad"
+_THOUGHT_MARKS = {
+    **_THINKING_TOKENS,
+    **{f"<{name}>": f"</{name}>" for name in _THOUGHT_TAGS.split()},
+    "analysis": "assistantfinal",  # Harmony, decoded without its special tokens.
 }
-_ANSWER_MARKS = {"<|START_RESPONSE|>": "<|END_RESPONSE|>"} | {
+_ANSWER_MARKS = {"<|START_RESPONSE|>": "<|END_RESPONSE|>", "": "<|return|>"} | {
     f"<{name}>": f"</{name}>"
     for name in ("answer", "output", "Output", "solution", "SOLUTION", "response")
 }

@@ -20,6 +20,7 @@ LEARNT_FLAGS = (
 )
 SKIPPED_FLAGS = ("masked", "is_masked", "ignore", "ignore_loss", "no_loss", "skip_loss")
 _FLAG_NAME = re.compile(r"(?i)(?:^|_)(?:train|loss|mask|learn|supervis|is_target|skip)")
+_VERDICT_KEYS = ("label", "chosen", "if_chosen", "is_chosen")
 _ROUND_MARKS = tuple(
     re.compile(rf"(?i)(?:{names})[:\uff1a]\s*")
     for names in ("问|病人|patient|q", "答|医生|doctor|a")
@@ -129,7 +130,7 @@ def with_mask_settled(items: list[Any], reading: Reading) -> list[Any]:
 def refuse_unknown_flags(message: Row) -> None:
     """Rejects an answer that has a key which seems to say what is learnt, in an unknown way."""
     for key, value in message.items():
-        is_flag = _FLAG_NAME.search(key) or (key == "label" and value is False)
+        is_flag = _FLAG_NAME.search(key) or (key in _VERDICT_KEYS and value is False)
         if isinstance(value, (int, list)) and is_flag and value != []:
             raise UnclearLossFlag(
                 f"`{key}` seems to say what is learnt. For a flag on the whole turn, use"

@@ -54,6 +54,7 @@ def last_turn(row):
         {"instruction": Q, "prompt": f"Answer this. {Q}", "response": GOOD},
         {"messages": ASKED, "message": turn("a", GOOD)},
         {"q": Q, "a": GOOD},
+        {"question": Q, "answer": GOOD, "timetable": MORE},
         {"question": Q, "solution": GOOD, "answer": "6"},
         {"prompt": Q, "input": Q, "response": GOOD},
         {"prompt": Q, "response": [*ASKED, turn("a", GOOD)]},
@@ -83,6 +84,13 @@ def test_one_exchange_is_found(row):
         (
             {"instruction": "User: Hi\nAssistant: Yes?", "input": f"User: {Q}", "output": GOOD},
             ["Hi", "Yes?", Q, GOOD],
+        ),
+        ({"sys": MORE, "user": Q, "assistant": GOOD}, [MORE, Q, GOOD]),
+        ({"question": Q, "answer": "6", "title": WHY, "Equation": "1 + 5"}, [Q, "6"]),
+        ({"prompt": Q, "response": "analysis of tides"}, [Q, "analysis of tides"]),
+        (
+            {"question": Q, "image": "a.png", "audio_path": "a.wav", "answer": GOOD},
+            [f"<image><audio>{Q}", GOOD],
         ),
         (SIDES | {"label": "B>A"}, [Q, GOOD, BAD]),
         ({"prompt": Q, "chosen_story": GOOD, "rejected_story": BAD}, [Q, GOOD, BAD]),
@@ -202,6 +210,15 @@ def test_flags_and_thumbs_are_found():
         ({"question": Q, "Right One": GOOD}, "--map 'Right One=response'"),
         ({"question": Q, "solution": GOOD, "answer": BAD}, "solution"),
         ({"question": Q, "choices": ["one", "six"], "answer_index": 2}, "answer_index"),
+        ({"question": Q, "answer": "6", "timetable": MORE}, "--map timetable=context"),
+        ({"question": Q, "answer": GOOD, "pre_text": MORE}, "pre_text"),
+        ({"query": Q, "input": MORE, "answer": GOOD}, "--map input=context"),
+        (answered() | {"instruction": MORE}, "--map instruction=system"),
+        ({"question": Q, "answer": BAD, "label": 0}, "--map label=kto_tag"),
+        ({"instruction": Q, "text": MORE, "label": "yes"}, "--map label=response"),
+        ({"prompt": Q, "cmd": "date"}, "--map cmd=response"),
+        (answered(if_chosen=False), "if_chosen"),
+        ({"question": Q, "answer": "At six.", "reference": MORE}, "--map reference=context"),
         ({"q": Q, "a": "one", "b": "six"}, "--map"),
         ({"instruction": Q, "input": {"a": MORE}, "output": GOOD}, "values-as-text"),
     ],
@@ -224,6 +241,10 @@ def test_a_carried_column_stays_out_of_the_prompt_when_the_output_is_read(target
         f"\n◁think▷\n{WHY}\n◁/think▷\n\n{GOOD}",
         f"<|START_THINKING|>{WHY}<|END_THINKING|><|START_RESPONSE|>{GOOD}<|END_RESPONSE|>",
         f"<start_working_out>{WHY}<end_working_out><SOLUTION>{GOOD}</SOLUTION>",
+        f"<|channel|>analysis<|message|>{WHY}<|end|>"
+        f"<|start|>assistant<|channel|>final<|message|>{GOOD}<|return|>",
+        f"analysis{WHY}assistantfinal{GOOD}",
+        f"<Think>{WHY}</Think>{GOOD}",
         f"<|inner_prefix|>{WHY}<|inner_suffix|>{GOOD}",
         f"<|channel>thought\n{WHY}<channel|>{GOOD}",
     ],
@@ -241,11 +262,21 @@ def test_reasoning_that_no_answer_follows_is_judged_as_a_think_block():
         said({"prompt": Q, "response": f"◁think▷{WHY}◁/think▷"})
 
 
-@pytest.mark.parametrize("flag", ["only_last_turn", "train_on_last_turn", "mask_history"])
-@pytest.mark.parametrize(("value", "weights"), [(True, [0, None]), (False, [None, None])])
-def test_a_flag_can_say_that_only_the_last_answer_is_learnt(flag, value, weights):
-    turns = convert_row(chat("uaua") | {flag: value}, "messages")["messages"]
-    assert [each.get("weight") for each in turns[1::2]] == weights
+@pytest.mark.parametrize(
+    ("flag", "earlier_weight"),
+    [
+        ({"only_last_turn": True}, 0),
+        ({"only_last_turn": False}, None),
+        ({"train_on_last_turn": 1}, 0),
+        ({"mask_history": True}, 0),
+        ({"metadata": {"only_last_turn": True}}, 0),
+        ({"loss_scale": "last_round"}, 0),
+        ({"loss_scale": "default"}, None),
+    ],
+)
+def test_a_flag_can_say_that_only_the_last_answer_is_learnt(flag, earlier_weight):
+    turns = convert_row(chat("uaua") | flag, "messages")["messages"]
+    assert [each.get("weight") for each in turns[1::2]] == [earlier_weight, None]
 
 
 @pytest.mark.parametrize(
