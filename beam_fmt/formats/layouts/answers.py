@@ -11,6 +11,7 @@ from beam_fmt.formats.layouts.names import (
     DESCRIPTIVE,
     NOT_AN_ANSWER,
     PASSAGE,
+    PROMPT,
     REFERENCE,
     REPLY,
     TRACE,
@@ -116,8 +117,10 @@ def _answer_like(names: Names, unless: str) -> list[str]:
 def _rivals(names: Names) -> tuple[str, str] | None:
     """Gives the usual answer's column and another that may well be meant instead, if any."""
     usual = names.first(flat.ANSWER_KEYS) or ""
-    revised = f"{_REVISED}(_({REPLY}|answer|solution))?|correction|refinement|rewrite"
+    revised = f"{_REVISED}(_({REPLY}|answer|solution))?|correction|refinement"
     others = names.like(revised) if usual else []
+    if usual and names.like(rf"({PROMPT})_\d"):  # The columns hold a second round.
+        others += names.like(rf"({ANSWER_WORD})_\d")
     if usual in ("text", "content"):
         made = "summary|translation" + ("|label" if names.prompt == "instruction" else "")
         others += names.like(made) + _answer_like(names, unless=usual)

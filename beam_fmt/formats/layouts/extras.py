@@ -111,8 +111,10 @@ def media_elsewhere(names: Names) -> Rearrange | None:
     found = {kind: names.like(spelling.format(_MEDIA_WORDS[kind])) for kind in MEDIA_KINDS}
     files = names.like(r"file_?name|(\w+_)?(image|img)(_\w+)?|frames|figure|diagram|chart|media")
     files += names.like("(coco|flickr|media|figure|opensource)_(url|path)|urls?|uri")
+    files += names.like("jpe?g|png|webp|mp_[34]|flac|vid|clip|pic")
     # These mostly name a page or a source, and a look at each takes rows off the fast path.
-    if names.like("(data|media)_type|modality|width|height") or names.prompt == "question":
+    is_visual = names.like("(data|media)_type|modality|width|height")
+    if is_visual or not (names.turns or names.is_alpaca):
         files += names.like("link|path|file|file_?path|src")
     encoded = names.like(r"(image|img|audio|video)s?_(base|b)_64(_\w+)?")
     ids = names.like("(image|img|video|audio)_(id|idx|uid|name)")

@@ -7,6 +7,7 @@ from beam_fmt.formats.layouts.names import (
     ANSWER,
     ANSWER_WORD,
     DESCRIPTIVE,
+    HISTORY,
     LINEAGE,
     PASSAGE,
     PROMPT,
@@ -16,35 +17,39 @@ from beam_fmt.formats.layouts.names import (
     Names,
     has_prose,
     map_option,
+    plain,
 )
 from beam_fmt.formats.read import flat
 from beam_fmt.formats.read.faults import AmbiguousRow, UnreadColumn
 from beam_fmt.formats.read.reading import Reading, decoded
-from beam_fmt.model.record import ASSISTANT, USER, Record, Turn
+from beam_fmt.model.record import ASSISTANT, USER, Record
 from beam_fmt.model.tags import tags_in
 
 _PASSAGE_LIKE = (
-    r"(\w+_)?(passage|context|document|paragraph|evidence|scene|subtitle)s?(_\w+)?|references"
+    r"(\w+_)?(passage|context|document|paragraph|evidence|scene|subtitle)s?(_\w+)?"
     "|(reference|ref|supporting|retrieved|source)_(doc|article|fact|material|chunk)s?"
+    f"|((sql|db|table|database)_)?schema|{HISTORY}|(previous|prior)_questions"
 )
 _ASKED_ABOUT = (
     r"(\w+_)?(abstract|plot|story|narrative|situation|tweet|para|theory|premise|contract|excerpt"
     r"|chunk|article|dialogue|report|review|fact)s?(_text)?|code|create_table\w*|ddl"
-    "|source_text|case(_text)?|transcript|policy|knowledge|email|essay|poem|news"
+    "|source_text|case(_(text|presentation|description))?|scenario|vignette|transcript|policy|knowledge|email|essay|poem|news"
     r"|(pre|post)_text|table_(html|md|markdown|csv|data|text)|supports"
 )
-"""What a `question` is often about. Beside a `prompt`, these more often describe the row."""
+"""What a `question` is often about. Beside a `prompt`, these are more often what inspired it."""
 _SEED = r"(\w+_)?(seed|summary|explanation|label)(_\w+)?"
 _ACCOUNTED_FOR = (
     rf"{DESCRIPTIVE}|{LINEAGE}|{REFERENCE}|{TRACE}|{_SEED}|(\w+_)?({ANSWER_WORD}|{PROMPT})s?(_\w+)?"
     r"|(\w+_)?(distractor|description|justification|hint)s?(_\w+)?|images?|videos?|audios?|history"
     r"|(\w+_)?(equation|formula|number|concept|discipline|sub(topic|categor|field|domain)\w*)s?"
 )
+_THE = "(the|this|these)( (above|following|given|provided|attached))?"
 _POINTS_AT_A_TEXT = re.compile(
-    r"(?i)\b(according to|based on|from|in|using) (the|this|these) (\w+ )?"
-    r"(reference|passage|text|document|article|context|excerpt|source)"
+    rf"(?i)\b{_THE} (passage|text|document|article|context|excerpt)s?\b"
     "|根据(以上|上述|下列|以下|所给|材料|文)|参考(资料|材料|信息|文)"
 )
+_SHORT_PROMPT = 200
+"""A prompt of more characters may itself hold the text of which it speaks."""
 _BESIDE_ALL = "(context|document|passage)s?"
 _SAMPLE = 60
 """So many characters of a passage show that a turn has it, even if cut short or wrapped anew."""
@@ -52,23 +57,44 @@ _SAMPLE = 60
 
 def passage_check(names: Names) -> Check | None:
     """Asks about a text that a flat row's answer may rest on, such as `movie_scene`."""
-    keys = names.like(_PASSAGE_LIKE, unless=f"{DESCRIPTIVE}|{LINEAGE}|{PASSAGE}|{ANSWER}|{_SEED}")
-    if names.turns or names.is_alpaca or names.has_sides:
+    if names.turns or "reward_model" in names:
         return None
-    if names.prompt in ("question", "query", "input"):
-        keys += names.like(_ASKED_ABOUT, unless=PASSAGE)
-    # A mere word or number seldom follows from the question alone, so any other prose counts.
-    has_result = names.prompt in ("question", "query") and names.first(flat.ANSWER_KEYS) == "answer"
+    is_question = names.prompt in ("question", "query", "input")
+    always = names.like(_PASSAGE_LIKE, unless=f"{DESCRIPTIVE}|{LINEAGE}|{ANSWER}|{_SEED}")
+    subjects = names.like(f"{_ASKED_ABOUT}|{PASSAGE}")
+    has_result = is_question and names.first(flat.ANSWER_KEYS) == "answer"
     unknown = names.like(".*", unless=_ACCOUNTED_FOR) if has_result else []
+    keys = dict.fromkeys(always + subjects + unknown)
+    is_graded = bool(keys and names.like(REFERENCE))
+
+    def is_needed(key: str, record: Record) -> bool:
+        if key in always:
+            return True
+        if key in subjects:
+            return is_question or _is_pointed_to(key, record)
+        # A mere word or number seldom follows from the question alone, so any prose counts.
+        is_result = not (record.media or has_prose(record.turns[-1].text))
+        return is_result and isinstance(record.columns[key], str)
 
     def ask(record: Record, reading: Reading) -> Record:
-        for key in keys + unknown if record.outline.task == "sft" else ():
-            is_due = key in record.columns and _is_left_out(record.columns[key], record)
-            if is_due and (key in keys or not (record.media or has_prose(record.turns[-1].text))):
-                raise _may_rest_on(key, names)
+        # Beside a bare prompt, the text may as well be the answer, and another guard asks.
+        if not reading.forced and (record.outline.task != "prompt" or is_graded):
+            for key in keys:
+                if _is_left_out(record.columns.get(key), record) and is_needed(key, record):
+                    raise _may_rest_on(key, names)
         return record
 
-    return ask if keys or unknown else None
+    return ask if keys else None
+
+
+def _is_pointed_to(key: str, record: Record) -> bool:
+    """Tells whether a short prompt speaks of a text, or of what the column is called."""
+    word = plain(key).removesuffix("_text").rpartition("_")[2]
+    longest = max(len(str(record.columns[key])), _SHORT_PROMPT)
+    asked = [turn.text for turn in record.turns if turn.role == USER and len(turn.text) < longest]
+    return any(
+        _POINTS_AT_A_TEXT.search(text) or re.search(rf"(?i)\b{_THE} {word}", text) for text in asked
+    )
 
 
 def reference_check(names: Names) -> Check | None:
@@ -77,18 +103,15 @@ def reference_check(names: Names) -> Check | None:
     is_flat = not (names.turns or names.has_sides)
     is_gold = is_flat and names.first(flat.ANSWER_KEYS) in ("answer", "output")
 
-    def is_passage(value: Any, turns: list[Turn]) -> bool:
-        if not isinstance(value, str):
+    def is_passage(key: str, record: Record) -> bool:
+        if not isinstance(value := record.columns[key], str):
             return is_flat and isinstance(value, list)
-        # A prompt that is long may itself have the text to which it points.
-        asked = (t.text for t in turns if t.role == USER and len(t.text) < max(len(value), 200))
-        is_long = is_gold and len(value) > 1.5 * len(turns[-1].text)
-        return is_long or any(map(_POINTS_AT_A_TEXT.search, asked))
+        is_long = is_gold and len(value) > 1.5 * len(record.turns[-1].text)
+        return is_long or _is_pointed_to(key, record)
 
     def ask(record: Record, reading: Reading) -> Record:
         for key in keys if record.outline.task != "prompt" else ():
-            value = record.columns.get(key)
-            if is_passage(value, record.turns) and _is_left_out(value, record):
+            if _is_left_out(record.columns.get(key), record) and is_passage(key, record):
                 raise _may_rest_on(key, names)
         return record
 
@@ -101,7 +124,7 @@ def context_check(names: Names) -> Check | None:
         parts = names.like(_BESIDE_ALL + ("" if names.has_answer else "|instructions?"))
         keys = names.like(f"{_BESIDE_ALL}|history")
     elif names.is_alpaca:
-        parts, keys = names.like(_BESIDE_ALL), names.like(f"{_BESIDE_ALL}|question")
+        parts, keys = [], names.like(f"{_BESIDE_ALL}|question")
     else:
         is_query = names.prompt == "query"
         parts, keys = (names.like(k) if is_query else [] for k in ("input", "input|question"))

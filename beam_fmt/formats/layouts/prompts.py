@@ -47,7 +47,11 @@ def prompt_elsewhere(names: Names) -> Rearrange | None:
         keys = names.like("context|history|request|post")
     if not keys and not names.prompt:
         keys = names.like(r"\w+_(prompt|question|instruction)", unless=r"(sys|negative)\w+")
+    if not (keys or names.prompt) and "title" in names and names.has_answer:
+        keys = names.like("body|selftext|ask")
     fields = {}
+    if "title" in names and keys and is_named(keys[0], r"(\w+_)?body|selftext|ask"):
+        fields["title"] = "question_title"
     if not (keys or names.prompt or names.like("b")) and (answers := names.like("a")):
         keys, fields = names.like("q"), {answers[0]: "answer"}
     if len(keys) != 1:
@@ -97,7 +101,7 @@ def passages(names: Names) -> Rearrange | None:
         return None
     keys = names.like("context|passage" if prompt == "prompt" else f"{PASSAGE}|{_TASK}")
     if prompt != "prompt" and prompt != "instruction":
-        keys += names.like("background|body")
+        keys += names.like("background|body" + "|title" * (prompt == "question"))
     answer = names.first(("response", "output"))
     if answer and "input" not in names:
         keys += names.like("text")
@@ -121,6 +125,8 @@ def passages(names: Names) -> Rearrange | None:
             value = row[key] or ""
             if key == "text" and not (isinstance(value, str) and has_prose(value)):
                 continue
+            if is_named(key, "title") and not str(value).endswith(("?", "？")):
+                continue  # Only on a forum is the title a part of the question.
             if (
                 isinstance(value, dict)
                 and len(prose := list(filter(has_prose, value.values()))) == 1
@@ -168,7 +174,7 @@ def _add_to_prompt(row: Row, prompt: str, key: str, text: str, reading: Reading)
         reading.note("prompt-in-parts")
         # A column that restates the prompt and adds to it stands for both.
         parts = [text] if row[prompt] in text else [row[prompt], text]
-        row[prompt] = "\n".join(reversed(parts) if is_named(key, _TASK) else parts)
+        row[prompt] = "\n".join(reversed(parts) if is_named(key, f"{_TASK}|title") else parts)
         del row[key]
 
 

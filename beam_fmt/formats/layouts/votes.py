@@ -10,6 +10,7 @@ from beam_fmt.core.problems import excerpt
 from beam_fmt.formats.layouts.mapping import renamed
 from beam_fmt.formats.layouts.names import (
     ANSWER_WORD,
+    NOT_AN_ANSWER,
     REPLY,
     Names,
     Rearrange,
@@ -50,6 +51,8 @@ _SIGNED = "signed_vote|overall_preference|preference_strength"
 _TIE = re.compile(r"(tie|draw|equal|same|both|neither|none)(_\w+)?")
 _PLACES = {"first": 0, "left": 0, "second": 1, "right": 1}
 _LISTS = rf"(\w+_)?({ANSWER_WORD}|candidate)s|replies|summaries"
+_NOT_LISTS = r"(\w+_)?(num|correct|incorrect|reference|gold|test|wrong|previous|prev|prior)_\w+"
+_BESIDE_AN_ANSWER = rf"|{NOT_AN_ANSWER}|(plausible|possible|alternative|acceptable)_\w+"
 _TEXT_KEYS = (*ANSWER_WORD.split("|"), "text", "content", "message", "messages", "value")
 
 _NUMBERED: dict[str, Callable[[float], float | None]] = {
@@ -231,7 +234,7 @@ def _best_and_worst(values: Sequence[Any], name: str) -> Choice:
 
 def listed_answers(names: Names) -> Rearrange | None:
     """Reads a list of answers: one is the answer, and several with scores or ranks are a pair."""
-    keys = names.like(_LISTS, unless=r"(\w+_)?(num|correct|incorrect|reference|gold|test)_\w+")
+    keys = names.like(_LISTS, unless=_NOT_LISTS + (_BESIDE_AN_ANSWER if "answer" in names else ""))
     keys = keys or (names.like(REPLY) if names.like("scores?|ranks|rewards|ratings") else [])
     is_read = names.has_sides or "contents" in names or names.has_all(("completions", "labels"))
     if not keys or is_read or not (names.prompt or names.turns) or "reward_model" in names:

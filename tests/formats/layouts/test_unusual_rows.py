@@ -54,6 +54,8 @@ def last_turn(row):
         {"instruction": Q, "prompt": f"Answer this. {Q}", "response": GOOD},
         {"messages": ASKED, "message": turn("a", GOOD)},
         {"q": Q, "a": GOOD},
+        {"question": Q, "answer": GOOD, "plausible_answers": [BAD], "title": MORE},
+        {"instruction": Q, "input": "", "output": GOOD, "abstract": MORE},
         {"question": Q, "answer": GOOD, "timetable": MORE},
         {"question": Q, "solution": GOOD, "answer": "6"},
         {"prompt": Q, "input": Q, "response": GOOD},
@@ -92,6 +94,9 @@ def test_one_exchange_is_found(row):
             {"question": Q, "image": "a.png", "audio_path": "a.wav", "answer": GOOD},
             [f"<image><audio>{Q}", GOOD],
         ),
+        ({"title": Q, "question": MORE, "answer": GOOD}, [f"{Q}\n{MORE}", GOOD]),
+        ({"title": "Ferries", "body": Q, "answer": GOOD}, [f"Ferries\n{Q}", GOOD]),
+        ({"question": Q, "answer": "6", "phrases": [MORE]}, [Q, "6"]),
         (SIDES | {"label": "B>A"}, [Q, GOOD, BAD]),
         ({"prompt": Q, "chosen_story": GOOD, "rejected_story": BAD}, [Q, GOOD, BAD]),
         (
@@ -156,6 +161,8 @@ def test_python_that_is_no_exact_call_to_a_tool_stays_text(answer):
         ({"question": Q, "answer": GOOD, "url": "https://example.org/a.JPG?w=9"}, "image"),
         (answered() | {"url": "https://example.org/a.png"}, "image"),
         ({"instruction": Q, "output": GOOD, "audio_id": "clips/a.wav"}, "audio"),
+        ({"prompt": Q, "response": GOOD, "path": "a.jpg"}, "image"),
+        (answered() | {"vid": "a.mp4"}, "video"),
         (chat(turn("u", Q, audio="a.wav"), turn("a", GOOD)), "audio"),
     ],
 )
@@ -219,6 +226,13 @@ def test_flags_and_thumbs_are_found():
         ({"prompt": Q, "cmd": "date"}, "--map cmd=response"),
         (answered(if_chosen=False), "if_chosen"),
         ({"question": Q, "answer": "At six.", "reference": MORE}, "--map reference=context"),
+        ({"prompt": Q, "document": MORE, "chosen": GOOD, "rejected": BAD}, "document"),
+        ({"question": Q, "abstract": MORE, "response": GOOD, "label": True}, "abstract"),
+        ({"question": Q, "abstract": MORE, "ground_truth": "6"}, "abstract"),
+        ({"instruction": "Sum up this dialogue.", "dialogue": MORE, "output": GOOD}, "dialogue"),
+        ({"instruction": Q, "input": "", "schema": MORE, "output": GOOD}, "--map schema=input"),
+        ({"question": Q, "chat_history": MORE, "answer": GOOD}, "chat_history"),
+        ({"prompt": Q, "response": GOOD, "prompt2": MORE, "response2": BAD}, "response2"),
         ({"q": Q, "a": "one", "b": "six"}, "--map"),
         ({"instruction": Q, "input": {"a": MORE}, "output": GOOD}, "values-as-text"),
     ],
@@ -291,3 +305,11 @@ def test_a_flag_can_say_that_only_the_last_answer_is_learnt(flag, earlier_weight
 )
 def test_a_column_that_the_answer_does_not_rest_on_is_only_carried(beside):
     assert convert_row(answered() | beside, "messages") == answered() | beside
+
+
+@pytest.mark.usefixtures("fast_path_at_any_size")
+def test_marks_with_no_angle_bracket_are_found_among_rows_on_the_fast_path(convert):
+    texts = [GOOD] * 20 + [f"[THINK]{WHY}[/THINK]{GOOD}", f"◁think▷{WHY}◁/think▷{GOOD}"] * 20
+    result = convert([chat(*ASKED, turn("a", text)) for text in texts], "messages")
+    assert [row["messages"][-1]["content"] for row in result.rows()] == [GOOD] * 60
+    assert result.report["statistics"]["fast-path"]["rows"] == 20
