@@ -41,6 +41,8 @@ def prompt_elsewhere(names: Names) -> Rearrange | None:
         keys = names.like("instructions|task_description")
     elif not (keys := names.like(PROMPT)) and names.like("assistant|gpt|bot|chatbot"):
         keys = names.like("user|human")
+    if not keys and not names.prompt and names.first(("answer", "response", "output")):
+        keys = names.like("human")
     if not keys and not names.prompt and names.like(f"history|{HISTORY}"):
         keys = names.like("message")
     if not keys and not names.prompt and (names.has_sides or names.like(rf"({REPLY})s?(_\w)?")):
