@@ -1,4 +1,4 @@
-"""Every code, from every part of the product."""
+"""Lists every code, from every part of the product."""
 
 import importlib
 import os
@@ -10,6 +10,7 @@ from beam_fmt.rules import Rule
 
 
 def all_problems() -> dict[str, type[Problem]]:
+    """Gives every problem by its code, after importing all the modules that may define one."""
     for module in pkgutil.walk_packages([os.path.dirname(__file__)], "beam_fmt."):
         if not module.name.startswith("beam_fmt.storage."):  # These need their cloud's client.
             importlib.import_module(module.name)
@@ -17,7 +18,7 @@ def all_problems() -> dict[str, type[Problem]]:
 
 
 def effect(problem: type[Problem]) -> str:
-    """What happens to a row that has this problem, in a word or two."""
+    """Says what happens to a row that has this problem, in a word or two."""
     words = {
         "rejected": "error",
         "warning": "warning",
@@ -32,7 +33,7 @@ def effect(problem: type[Problem]) -> str:
 
 
 def refusing(problem: type[Problem]) -> list[str]:
-    """The targets for which it is an error, if that depends on the target."""
+    """Lists the targets for which a problem is an error, if that depends on the target."""
     if not issubclass(problem, Rule) or problem.otherwise == "rejected":
         return []
     targets = (each for each in FORMATS.values() if each.write)

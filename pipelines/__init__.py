@@ -1,4 +1,4 @@
-"""beam-fmt's whole jobs, and its command."""
+"""Holds beam-fmt's whole jobs, and its command."""
 
 from typing import TYPE_CHECKING
 

@@ -63,7 +63,7 @@ def cli() -> None:
 
 
 def run(arguments: Sequence[str]) -> int:
-    """Run the command in this process, and give its exit status."""
+    """Runs the command in this process, and gives its exit status."""
     ours = list(arguments)
     cut = ours.index("--") if "--" in ours else len(ours)
     try:
@@ -89,6 +89,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    """Runs the command as a program of its own, and ends the process."""
     dedicate_process()
     # Nothing is left open or buffered, and tearing down Beam's modules takes a third of a second.
     os._exit(run(sys.argv[1:]))

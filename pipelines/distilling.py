@@ -1,4 +1,4 @@
-"""EasyDistill's stages as whole jobs."""
+"""Runs EasyDistill's stages as whole jobs."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -41,7 +41,7 @@ MODEL_JOB_OPTIONS = (ModelOptions, *STAGE_JOB_OPTIONS)
 def distill(
     stage: str, inputs: Inputs, out: Path, params: Mapping[str, Any] | None = None, **options: Any
 ) -> Report:
-    """Run one stage. `options` are those of the command; `params` are the stage's own.
+    """Runs one stage. `options` are those of the command; `params` are the stage's own.
 
     Raises `UsageError`, or `DataFailed` with the report.
     """

@@ -1,4 +1,4 @@
-"""The Beam graph that every job has, on every runner."""
+"""Builds the Beam graph that every job has, on every runner."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Whole jobs, as functions. Each takes the options of its command, and returns its report."""
+"""Offers whole jobs as functions. Each takes the options of its command, and returns its report."""
 
 import contextlib
 import os
@@ -41,7 +41,7 @@ NOT_OPTIONS = {"beam_args", "progress", "block_size", "command_line"}
 
 
 def convert(inputs: Inputs, to: str, out: Path, **options: Any) -> Report:
-    """Parse, validate, convert and write. Raises `UsageError`, or `DataFailed` with the report.
+    """Converts the inputs to a format. Raises `UsageError`, or `DataFailed` with the report.
 
     If `out` is `-`, the rows go to standard output, and all else to the folder `report_dir`.
     """
@@ -82,7 +82,7 @@ def _convert_to_standard_output(context: Context, folder: str) -> Report:
 def validate(
     inputs: Inputs, for_: str | None = None, out: Path | None = None, **options: Any
 ) -> Report:
-    """Check every row. With `out`, side outputs and the report are kept there."""
+    """Checks every row. With `out`, side outputs and the report are kept there."""
     target = find_target(for_ or "messages")
     with saving_tables(inputs) as paths:
         context = Context(
@@ -125,7 +125,7 @@ def run_job(
     writes_data: bool = True,
     to_standard_output: bool = False,
 ) -> Report:
-    """Run stages of steps. `settings` are what the steps were made from, as JSON values.
+    """Plans and runs stages of steps. `settings` are what the steps were made from, as JSON.
 
     `options` may hold any of `JOB_OPTIONS`; `beam_args`, Beam's own options as a list; `progress`,
     a function that is told of each phase's bytes; `block_size`, which changes no row; and
@@ -171,7 +171,7 @@ def run_job(
 
 
 def _report_of(job: Job) -> Report:
-    """Never an earlier run's, which `--overwrite` leaves in place until the commit."""
+    """Gives this run's report, never the earlier one that `--overwrite` keeps until the commit."""
     if path := own_report(job):
         return finished_report(path)
     raise UsageError(
@@ -183,7 +183,7 @@ def _report_of(job: Job) -> Report:
 def _receipt(
     state: str, running: RunnerOptions, job: Job, blocks: list[Block], **more: Any
 ) -> Report:
-    """What stands in for the report of a job that has not ended. Only this has a `state`."""
+    """Makes what stands in for the report of a job that has not ended. Only this has a `state`."""
     return {
         "state": state,
         "runner": running.kind,

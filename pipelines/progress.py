@@ -1,4 +1,4 @@
-"""Progress on standard error: bars on a terminal, and an occasional plain line elsewhere."""
+"""Shows progress on standard error: bars on a terminal, and an occasional plain line elsewhere."""
 
 import contextlib
 import os
@@ -54,7 +54,7 @@ class _Phases(dict[str, _Phase]):
 
 
 class PlainLines:
-    """For logs. A short run prints nothing."""
+    """Prints a line of progress now and then, for logs. A short run prints nothing."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
@@ -71,6 +71,7 @@ class PlainLines:
 
 @contextlib.contextmanager
 def showing_progress(*, quiet: bool) -> Iterator[Progress | None]:
+    """Gives a function that shows progress and that any thread may call, or None if `quiet`."""
     if quiet:
         yield None
         return

@@ -1,4 +1,4 @@
-"""Several steps, written in one file and run as one job."""
+"""Runs a recipe: several steps, written in one file, as one job."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -49,7 +49,7 @@ from pipelines.recipe_parts import (
 def run_recipe(
     recipe: Path, inputs: Inputs = (), out: Path | None = None, **options: Any
 ) -> Report:
-    """Run a recipe or an EasyDistill config. `inputs`, `out` and `options` replace its own.
+    """Runs a recipe or an EasyDistill config. `inputs`, `out` and `options` replace its own.
 
     Raises `UsageError`, or `DataFailed` with the report.
     """
@@ -68,7 +68,7 @@ def read_recipe(path: str, inputs: tuple[str, ...], out: Path | None) -> "Recipe
 
 
 class _Made(NamedTuple):
-    """One step of a recipe, ready to run."""
+    """Holds one step of a recipe, ready to run."""
 
     name: str
     steps: list[Step]
@@ -78,7 +78,7 @@ class _Made(NamedTuple):
 
 @dataclass(frozen=True)
 class Recipe:
-    """A recipe whose names are checked, and whose paths no longer start from its folder."""
+    """Holds a recipe whose names are checked, and whose paths no longer start from its folder."""
 
     path: str
     inputs: tuple[str, ...]
@@ -91,6 +91,7 @@ class Recipe:
     def of(
         cls, path: str, document: dict[str, Any], inputs: tuple[str, ...], out: Path | None
     ) -> "Recipe":
+        """Reads a recipe's document. `inputs` and `out`, if given, replace its own."""
         folder = os.path.dirname(path)
         with naming(path):
             own = ["input", "sources", "output", "tokenizer", "steps"]
@@ -124,6 +125,7 @@ class Recipe:
         return cls(path, inputs, out, steps, options, mixture)
 
     def run(self, overrides: Mapping[str, Any]) -> Report:
+        """Makes the steps, and runs them as one job. `overrides` replace the recipe's options."""
         conversions = [values for name, values in self.steps if name == CONVERT]
         # A convert step takes every option of its command, and some are the whole job's.
         of_job = keys_of(JOB_OPTIONS)
@@ -190,7 +192,7 @@ class Recipe:
 
 
 def _explain_late_errors(made: list[_Made]) -> None:
-    """Rows are stored between passes without the input's text, so a later `raw` is not that."""
+    """Adds a note that, after the first pass, a rejected row's `raw` is not the input's text."""
     stages = [step.steps for step in made]
     for at in range(1, len(made)):
         starts_pass = len(into_passes(stages[: at + 1])) > len(into_passes(stages[:at]))

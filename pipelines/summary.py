@@ -1,4 +1,4 @@
-"""What a run prints when it ends."""
+"""Prints the summary of a run that has ended."""
 
 from typing import Any, get_args
 

@@ -1,1 +1,1 @@
-"""The client for OpenAI-compatible chat servers, with its limits and its store of replies."""
+"""Calls OpenAI-compatible chat servers, within limits, and stores their replies."""

@@ -31,11 +31,11 @@ _RESUME = "and run the same command again."
 
 
 class Stopped(Exception):
-    """The run is ending, for the reason in the client's `error`."""
+    """Says that the run is ending, for the reason in the client's `error`."""
 
 
 class _Failure(Exception):
-    """One attempt failed in a way that may pass."""
+    """Says that one attempt failed in a way that may pass."""
 
     def __init__(self, message: str, wait: float = 0.0, *, reached: bool = True) -> None:
         super().__init__(message)
@@ -49,7 +49,7 @@ class _Response(NamedTuple):
 
 
 class Client:
-    """One stage's connection to a server, as an asynchronous context manager.
+    """A client is one stage's connection to a server, as an asynchronous context manager.
 
     A row's fault is raised as a `Problem`. A fault of the whole run is kept in `error`, and
     that call and every later one raise `Stopped`.
@@ -261,6 +261,6 @@ class Client:
 
 
 def _proxy_for(url: URL) -> str | None:
-    """Only HTTPS goes through the environment's proxy, which then cannot read the key."""
+    """Gives the environment's proxy for HTTPS only, where the proxy cannot read the key."""
     is_proxied = url.scheme == "https" and not urllib.request.proxy_bypass(url.host or "")
     return urllib.request.getproxies().get("https") if is_proxied else None

@@ -1,4 +1,4 @@
-"""Why a call gave nothing that a row can use."""
+"""Defines the problems of a call that gave nothing that a row can use."""
 
 from beam_fmt.core.problems import Problem
 

@@ -1,4 +1,4 @@
-"""The limits on a job's requests and tokens."""
+"""Keeps a job within its limits on requests and tokens."""
 
 import asyncio
 import time
@@ -13,14 +13,14 @@ _LOOK_EVERY = 0.02
 
 
 class Spending(msgspec.Struct, array_like=True):
-    """The tokens of one request: an estimate at first, and later what the server counted."""
+    """Holds the tokens of one request: an estimate at first, and later the server's count."""
 
     time: float
     tokens: int
 
 
 class Spent(msgspec.Struct):
-    """What a job has used so far. Each model stage hands it on to the next."""
+    """Holds what a job has used so far. Each model stage hands it on to the next."""
 
     requests: int = 0
     last_request: float = 0.0

@@ -1,4 +1,4 @@
-"""Which server a job calls, and how much it may spend there."""
+"""Declares the options that say which server a job calls, and how much it may spend there."""
 
 import dataclasses
 import os

@@ -1,4 +1,4 @@
-"""The chat protocol as real servers speak it: what a request holds and what a response means."""
+"""Writes chat requests and reads responses, in the forms that real servers use."""
 
 import email.utils
 import math
@@ -63,7 +63,7 @@ _FAULTS: tuple[tuple[tuple[int, ...], str, Fault], ...] = (
 
 
 class Request(NamedTuple):
-    """One call. `sample` tells it from the same call made again for another reply."""
+    """A request is one call. `sample` tells it from the same call made again for another reply."""
 
     messages: list[Row]
     model: str | None
@@ -93,7 +93,7 @@ class Request(NamedTuple):
 
 
 class Retries(NamedTuple):
-    """How often a call is tried again after a passing fault, and the waits in seconds."""
+    """Says how often a call is tried again after a passing fault, and how many seconds to wait."""
 
     attempts: int
     first_wait: float
@@ -101,7 +101,7 @@ class Retries(NamedTuple):
 
 
 class Reply(msgspec.Struct, omit_defaults=True):
-    """What a server answered. The store keeps exactly this, so its fields are a stored format."""
+    """A reply is what a server answered. The store keeps it, so its fields are a stored format."""
 
     content: str = ""
     reasoning: str = ""
@@ -115,14 +115,14 @@ class Reply(msgspec.Struct, omit_defaults=True):
 
     @property
     def answer(self) -> str:
-        """The stripped content, less the reasoning that a server has left at its start."""
+        """Gives the stripped content, less the reasoning that a server has left at its start."""
         text = self.content.strip()
         _, closed, rest = text.partition("</think>")
         return rest.strip() if closed or text.startswith("<think>") else text
 
     @property
     def was_aborted(self) -> bool:
-        """Whether the server gave up on the reply, so that asking again may help."""
+        """Tells whether the server gave up on the reply, so that asking again may help."""
         return self.finish_reason in ("abort", "aborted", "insufficient_system_resource", "error")
 
     def check(self, max_tokens: int) -> None:

@@ -1,4 +1,4 @@
-"""The reply store, which keeps each reply as it arrives so that no call is paid for twice.
+"""The reply store keeps each reply as it arrives, so that no call is paid for twice.
 
 It is a folder of logs. Each has a header line with the version, and then a line for each reply: the
 key of its request, a tab, and the reply as JSON. A run only ever adds logs of its own, so runs can
@@ -42,7 +42,7 @@ def key_for(body: bytes, sample: int) -> bytes:
 
 
 class ReplyStore(contextlib.ExitStack):
-    """The replies in a folder, local or in a bucket. Only an index of them is kept, on disk."""
+    """Keeps replies in a folder, local or in a bucket, and finds them by an index on disk."""
 
     def __init__(self, folder: str) -> None:
         super().__init__()

@@ -91,7 +91,7 @@ def tar_members(source: Buffer) -> Iterator[Member]:
     closed, links = False, Links()
 
     class Header(tarfile.TarInfo):
-        """`tarfile` takes a missing or damaged header for the archive's end."""
+        """Refuses a missing or damaged header, which `tarfile` takes for the archive's end."""
 
         @classmethod
         def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:

@@ -1,4 +1,4 @@
-"""An Arrow record batch as rows: decoded one by one, or as lines of JSON for all at once."""
+"""Gives an Arrow record batch as rows: decoded one by one, or all at once as lines of JSON."""
 
 import contextlib
 import traceback

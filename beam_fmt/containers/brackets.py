@@ -18,7 +18,7 @@ def match_end(pattern: re.Pattern[bytes], data: bytes | bytearray, *span: int) -
 
 
 def _string_end(data: bytes | bytearray, position: int, stop: int) -> int:
-    """Megabytes of base64 have no escapes, and `find` passes them far faster than a pattern."""
+    """Finds where a string ends. `find` passes megabytes of base64 far faster than a pattern."""
     plain = stop
     for byte in (_QUOTE, _BACKSLASH, _NEWLINE):
         if (found := data.find(byte, position, plain)) >= 0:

@@ -37,7 +37,7 @@ class Buffer:
             self.data += block
 
     def _more(self, size: int) -> Iterator[bytes]:
-        """The blocks that bring what is held to `size`."""
+        """Reads the blocks that bring the bytes held up to `size`."""
         missing = size - len(self.data)
         try:
             while missing > 0 and not self.ended:

@@ -73,7 +73,7 @@ class Undecoded(ABC):
     @property
     @abstractmethod
     def lines(self) -> Sequence[int]:
-        """The place in the file of each line of `as_json_lines`."""
+        """Gives the line in the file of each line of `as_json_lines`."""
 
     @property
     def last_line(self) -> int:
@@ -104,7 +104,7 @@ class Undecoded(ABC):
 
 
 class UnreadFile(NamedTuple):
-    """A file that could not be read to its end, and why."""
+    """Names a file that could not be read to its end, and says why."""
 
     file: str
     message: str
@@ -113,8 +113,8 @@ class UnreadFile(NamedTuple):
 
 
 class DamagedInput(Exception):
-    """The rest of a file cannot be read, so its lost rows cannot be counted."""
+    """Says that the rest of a file cannot be read, so that its lost rows cannot be counted."""
 
 
 class UnsupportedInput(DamagedInput):
-    """Nothing is wrong with the file, but it cannot be read as it is."""
+    """Says that a file cannot be read as it is, although nothing is wrong with it."""

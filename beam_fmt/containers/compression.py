@@ -24,7 +24,7 @@ def compression_of(head: bytes) -> str | None:
 
 
 class _Zstd:
-    """One frame, behind the interface of the standard library's decompressors."""
+    """Decompresses one frame, with the interface of the standard library's decompressors."""
 
     needs_input = True
     # Its output cannot be capped, and a byte may expand 32,000 times, so it is fed small reads.
@@ -37,7 +37,6 @@ class _Zstd:
         self.eof, self.unused_data = False, b""
 
     def decompress(self, data: bytes, max_length: int) -> bytes:
-        """Decompresses every member or frame in turn, in blocks of bounded size."""
         plain = self._frame.decompress(data)
         self.eof, self.unused_data = self._frame.eof, self._frame.unused_data
         return plain

@@ -31,12 +31,12 @@ class Columns:
 
     @property
     def has_index(self) -> bool:
-        """Whether the first column has no name, as that of a data frame's row numbers."""
+        """Tells whether the first column has no name, as that of a data frame's row numbers."""
         return not self._header[0]
 
     @property
     def plain_names(self) -> list[str]:
-        """The names after any index, if each of those cells is simply a text or null."""
+        """Gives the names after any index, or none if a column is unnamed or holds KTO labels."""
         header = self._header[self.has_index :]
         is_plain = all(name and name.lower() not in VERDICT_COLUMNS for name in header)
         return self._names[self.has_index :] if is_plain else []

@@ -31,7 +31,7 @@ _SAMPLE_SIZES = (256 * 1024, 2**20, 4 * 2**20)
 
 
 class Dialect(NamedTuple):
-    """How one table is written: its separator, its header and where its rows start."""
+    """A dialect is how one table is written: its separator, its header and where its rows start."""
 
     separator: str
     header: list[str]

@@ -25,7 +25,7 @@ _NULL = np.frombuffer(b"null", np.uint8)
 
 
 class Records(NamedTuple):
-    """Whole records from the start of some CSV text."""
+    """Holds the whole records at the start of some CSV text, as lines of JSON."""
 
     json_lines: memoryview
     """A record that may be no row, such as a repeat of the header, is an empty object here."""

@@ -1,4 +1,4 @@
-"""Places where JSON lines can be cut without knowing what came before.
+"""Finds the places where JSON lines can be cut without knowing what came before.
 
 A cut is the start of a line that opens with `{`, unless `,`, `[` or `:` comes before it: nothing
 else can precede an object inside another value. No row reaches across a cut, so the rows are the

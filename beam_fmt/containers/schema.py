@@ -234,21 +234,21 @@ def marks_of(value: str | float) -> tuple[str, ...]:
 
 
 def _items(lists: list[Any]) -> list[Any]:
-    """A writer's list that starts with a Struct holds nothing else, so its first stands for all."""
+    """Joins the items of lists. If each starts with a Struct, that one stands for its list."""
     firsts = list(map(itemgetter(0), filter(None, lists)))
     are_structs = all(issubclass(kind, msgspec.Struct) for kind in set(map(type, firsts)))
     return firsts if are_structs else reduce(iadd, lists, [])
 
 
 def _exceeds_double(number: SpelledFloat) -> bool:
-    """Whether storing it as a double would change its value. 17 digits are a double in full."""
+    """Tells whether a double would change the number's value. 17 digits are a double in full."""
     if not number or math.isinf(number):
         return bool(number.spelling.lower().partition("e")[0].strip("-0."))
     return Decimal(number.spelling) not in (Decimal(repr(float(number))), Decimal(f"{number:.17g}"))
 
 
 def _as_dicts(values: list[Any], types: set[type]) -> list[Row]:
-    """The objects among `values`. Of each Struct type, the first stands for all."""
+    """Gives the objects among `values`. Of each Struct type, the first stands for all."""
     structs = types - _KINDS.keys() - {dict}
     if len(types) == 1:
         values = values[:1]

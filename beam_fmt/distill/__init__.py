@@ -1,1 +1,1 @@
-"""EasyDistill's rows, and the stages between them."""
+"""Checks EasyDistill's rows, and holds the stages between them."""

@@ -1,4 +1,4 @@
-"""Finding the final answer in a worked solution, and comparing it with a reference."""
+"""Finds the final answer in a worked solution, and compares it with a reference."""
 
 import functools
 import re
@@ -75,7 +75,7 @@ class Grader:
         return _normalised(answer) if self.normalizes else answer.strip()
 
     def answer(self, text: str) -> str:
-        """The final answer as it is written, or "". The solution counts before the reasoning."""
+        """Gives the final answer as written, or "". The solution counts before the reasoning."""
         if self.pattern and (found := self.pattern.search(text)):
             return found[min(self.pattern.groups, 1)] or ""
         has_markup = self.reasoning_end or "<" in text
@@ -89,7 +89,7 @@ class Grader:
         )
 
     def verdicts(self, reference: str, texts: list[str]) -> list[bool] | None:
-        """Whether each text is right, or None if the reference holds no answer."""
+        """Tells whether each text is right. Gives None if the reference holds no answer."""
         expected, whole, is_formula = _readings(self, reference)
         if not expected:
             return None
@@ -111,7 +111,7 @@ class Grader:
 
 @functools.lru_cache(256)
 def _readings(grader: Grader, reference: str) -> tuple[str, str, bool]:
-    """A reference's final answer, its whole text, and whether it is a formula.
+    """Gives a reference's final answer, its whole text, and whether it is a formula.
 
     It may be a worked solution, or the answer itself: `50%`, and not just 50.
     """
@@ -140,7 +140,7 @@ def _normalised(answer: str) -> str:
 
 
 def _without_unit(answer: str) -> str:
-    """The number alone, if the answer is a number and a unit or a remark."""
+    """Gives the number alone, if the answer is a number and a unit or a remark."""
     quantity = _quantity(answer)
     return quantity[1] if quantity else answer
 
@@ -150,7 +150,7 @@ def _quantity(answer: str) -> re.Match[str] | None:
 
 
 def _without_asides(text: str) -> str:
-    """The text without remarks in brackets, such as "(from 10 terms)"."""
+    """Removes remarks in brackets, such as "(from 10 terms)"."""
     return _ASIDE.sub("", text) if "(" in text or "（" in text else text
 
 
@@ -165,7 +165,7 @@ def _solution(text: str, reasoning_end: str | None) -> str:
 
 
 def _marked(text: str) -> str:
-    """An answer that the text itself points out. Of several of one kind, the last counts."""
+    """Finds an answer that the text itself points out. Of several of one kind, the last counts."""
     return _boxed(text) or _after_hashes(text) or _stated(text)
 
 
@@ -182,7 +182,7 @@ def _boxed(text: str) -> str:
 
 
 def _after_hashes(text: str) -> str:
-    """What follows `####`. With more lines after it, all but a bare number is a heading."""
+    """Gives what follows `####`. With more lines after it, all but a bare number is a heading."""
     end = len(text.rstrip())
     for found in reversed(list(_HASHES.finditer(text))):
         line = found[1].rpartition("####")[2].strip()
@@ -192,7 +192,7 @@ def _after_hashes(text: str) -> str:
 
 
 def _stated(text: str) -> str:
-    """What follows "the answer is", "Answer:" or the same in Chinese, to the sentence's end."""
+    """Gives what follows "the answer is", "Answer:" or their Chinese, to the sentence's end."""
     # A plain search is many times quicker than one that ignores case.
     if "答案" not in text and "answer" not in text.lower():
         return ""

@@ -106,7 +106,7 @@ class CheckShapes(Step):
     def __init__(
         self, shape: str | None = None, settles: bool = False, *, asks_answer: bool = True
     ) -> None:
-        """With `settles`, a valid row that is no training record passes, and goes no further."""
+        """With `settles`, passes a valid row that is no training record, with no more checks."""
         self.shape, self.settles, self.asks_answer = shape, settles, asks_answer
 
     def __call__(self, batch: Batch) -> Batch:

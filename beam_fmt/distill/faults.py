@@ -1,4 +1,4 @@
-"""Why a row is not in a stage's output, or deserves a second look."""
+"""Defines the problems that keep a row out of a stage's output, and the stages' warnings."""
 
 from beam_fmt.core.problems import Problem
 

@@ -1,4 +1,4 @@
-"""What the stages that read image files have in common."""
+"""Defines the base class of the stages that read image files."""
 
 import dataclasses
 import os
@@ -19,6 +19,8 @@ _FILES_AT_ONCE = 8
 
 
 class Inlining(Options):
+    """Holds the parameters that say where a row's images are."""
+
     images_key: Key = option(default="images", help="The key that holds the images.")
     image_root: tuple[str, ...] = option(
         default=(),
@@ -51,13 +53,13 @@ class ImageStage(Stage[G]):
         ]
 
     def _folders_for(self, reference: str, file: str) -> list[str]:
-        """Files beside the input may be read too, but no relative path starts there."""
+        """Lists the allowed folders. The input's own is one, but no relative path starts there."""
         if not os.path.isabs(reference.removeprefix("file://")):
             return self.folders
         return [*self.folders, os.path.dirname(file) or "."]
 
     def stream(self, batch: Batch) -> Iterator[Batch]:
-        """A short path can become megabytes, so only a few files are held at a time."""
+        """Gives the result a few image files at a time, since a path can become megabytes."""
         start, files, key = 0, 0, self.given.images_key
         for at in [at for at, row in enumerate(batch.items) if row.get(key)]:
             if files >= _FILES_AT_ONCE:

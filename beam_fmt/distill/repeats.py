@@ -1,4 +1,4 @@
-"""`dedup_key`: the first row with each value stays."""
+"""Implements `dedup_key`, which keeps the first row with each value."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

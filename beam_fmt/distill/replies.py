@@ -1,4 +1,4 @@
-"""The parameters that decide which replies are kept."""
+"""Declares the parameters that decide which replies are kept."""
 
 from typing import Any
 
@@ -10,6 +10,8 @@ from beam_fmt.distill.values import as_text
 
 
 class Lengths(Options):
+    """Holds the limits on a reply's length."""
+
     min_length: Count = option(default=0, help="Leave out a shorter reply, in characters.")
     max_length: Count | None = option(default=None, help="Leave out a longer reply.")
 
@@ -18,6 +20,7 @@ class Lengths(Options):
             raise UsageError("max_length is under min_length. Raise one or lower the other.")
 
     def check_length(self, length: int, what: str) -> None:
+        """Raises `OutsideLength` if a length is outside the limits. `what` names the text."""
         if length < self.min_length:
             raise OutsideLength(f"{what} has {length} characters; min_length is {self.min_length}")
         if self.max_length is not None and length > self.max_length:
@@ -25,6 +28,8 @@ class Lengths(Options):
 
 
 class Replies(Lengths):
+    """Holds the parameters of a stage that writes replies into training rows."""
+
     system_prompt: str | None = option(default=None, help="For the rows that have none.")
     skip_empty: bool = option(default=True, help="Reject a reply that is only white space.")
 

@@ -1,4 +1,4 @@
-"""A judge's scores as numbers, a whole column at a time, and why a row fails on them."""
+"""Reads a judge's scores as numbers, a whole column at a time, and says why a row fails on them."""
 
 import contextlib
 import difflib
@@ -28,7 +28,7 @@ _PLAIN = {int, float, bool, type(None), jsontext.SpelledFloat}
 
 
 def _as_number(value: Any) -> float:
-    """True is 1, and "7" is 7."""
+    """Converts a value as `Scores` holds it. True is 1, and "7" is 7."""
     if value is None:
         return math.nan
     try:
@@ -57,7 +57,7 @@ def column(batch: Batch, key: str) -> Scores:
 
 
 def _was_nan(original: bytes, key: str) -> bool:
-    """A bare NaN was read as null, but must not pass for a score that is merely missing."""
+    """Tells whether a null was a bare NaN in the input, which must not pass as a missing score."""
     return b"NaN" in original and bool(
         re.search(re.escape(jsontext.encode(key)) + rb"\s*:\s*NaN", original)
     )
@@ -94,6 +94,7 @@ class ScoredStage(Stage[P]):
     """A row with none of these, nor any score that is asked for, has never met the judge."""
 
     def unscored(self, row: Row, missing: Sequence[str], asked: Iterable[str] = ()) -> Problem:
+        """Gives the problem of a row that lacks scores: `WrongShape` if it was never judged."""
         reason = _no_score(tuple(missing), tuple(row))
         if row.keys().isdisjoint(self.judged_by) and row.keys().isdisjoint((*missing, *asked)):
             return self.wrong_shape(row, reason)

@@ -1,4 +1,4 @@
-"""Settings as users write them: JSON or YAML files, text files, and KEY=VALUE words."""
+"""Reads settings as users write them: JSON or YAML files, text files, and KEY=VALUE words."""
 
 import contextlib
 import json
@@ -51,7 +51,7 @@ def _parse_yaml(text: bytes | str, source: str) -> Any:
 
     class Loader(yaml.SafeLoader):
         def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-            """A name is text, even `1` or `No`, and one that is given twice is a mistake."""
+            """Reads each name as text, even `1` or `No`, and refuses one that is given twice."""
             seen = set()
             for key, _ in node.value:
                 if isinstance(key, yaml.ScalarNode) and key.value != "<<":

@@ -1,4 +1,4 @@
-"""What all stages have in common."""
+"""Defines the base classes of all stages."""
 
 import os
 import re
@@ -36,7 +36,7 @@ Key = Annotated[str, Meta(min_length=1)]
 
 @dataclass(frozen=True)
 class StageContext:
-    """Where a stage stands in its job."""
+    """Holds what a stage needs to know of its job."""
 
     label: str = ""
     """Tells it from other uses of the same stage."""
@@ -47,7 +47,7 @@ class StageContext:
 
 
 class Stage(Step, Generic[P]):
-    """A step from rows to rows. A subclass's docstring is its help: a summary, then the rest."""
+    """A stage is a step from rows to rows. A subclass's docstring is its help, summary first."""
 
     name: ClassVar[str]
     takes: ClassVar[tuple[str, ...]]
@@ -65,7 +65,7 @@ class Stage(Step, Generic[P]):
 
     @classmethod
     def of(cls, values: Mapping[str, Any], place: StageContext | None = None) -> "Stage[Any]":
-        """The stage with these parameters. Raises `UsageError` for a wrong name or value."""
+        """Makes the stage with these parameters. Raises `UsageError` for a wrong name or value."""
         known = cls.parameters.declared()
         for name in map(str, values):
             if field_key(name) not in known:
@@ -86,18 +86,20 @@ class Stage(Step, Generic[P]):
             raise UsageError(f"{cls.name}: {message}") from None
 
     def prepare(self) -> None:
-        """Work out what follows from the parameters, and refuse what cannot work."""
+        """Works out what follows from the parameters, and refuses what cannot work."""
 
     def steps(self) -> list[Step]:
-        """Itself, and then its selection if it has one."""
+        """Gives the stage itself, and then its selection if it has one."""
         return [self]
 
     def needed(self, row: Row, key: str) -> Any:
+        """Gives a row's value under `key`, or rejects the row if that is blank."""
         if value := row.get(key):
             return value
         raise self.lacks(row, key)
 
     def needed_list(self, row: Row, key: str) -> list[Any]:
+        """Acts as `needed` for a list, which a table's cell may hold as text."""
         if not (value := typed_list(row.get(key))):
             raise self.lacks(row, key)
         if type(value) is not list:
@@ -105,7 +107,7 @@ class Stage(Step, Generic[P]):
         return value
 
     def lacks(self, row: Row, *keys: str, advice: str = "") -> Problem:
-        """The problem of a row that is blank under all of these keys."""
+        """Gives the problem of a row that is blank under all of these keys."""
         names = " or ".join(f"`{key}`" for key in keys)
         shape = shape_of(row)
         if shape in self.takes or any(row.get(key) is not None for key in keys):
@@ -113,11 +115,13 @@ class Stage(Step, Generic[P]):
         return self.wrong_shape(row, f"there is no {names}{advice}")
 
     def wrong_shape(self, row: Row, reason: str) -> WrongShape:
+        """Gives the problem that names the row's shape and those that the stage takes."""
         found = shape_of(row) or f"of no known shape (keys: {listed(row) or 'none'})"
         needed = " or ".join(filter(None, (", ".join(self.takes[:-1]), self.takes[-1])))
         return WrongShape(f"the row is {found}, but {self.name} needs {needed}: {reason}")
 
     def count(self, batch: Batch, what: str, amount: int = 1) -> None:
+        """Adds to one of the stage's own counters, which `counted` reads at the end."""
         if amount:
             batch.tally.count(self.label, what, amount)
 
@@ -125,7 +129,7 @@ class Stage(Step, Generic[P]):
         return tally.counts.get(self.label, {}).get(what, 0)
 
     def remember(self, batch: Batch, what: str, names: Iterable[str]) -> None:
-        """Keep the first few names for the notes, however many the data has."""
+        """Keeps the first few names for the notes, however many the data has."""
         batch.tally.note_names(f"{self.label} {what}", names, amount=0)
 
     def remembered(self, tally: Tally, what: str) -> str:
@@ -139,6 +143,7 @@ class Builder(Stage[P]):
     """The columns that live on in the new row."""
 
     def build(self, batch: Batch, row: Row) -> Row:
+        """Gives the new row for one row of `batch`, or raises the `Problem` that drops it."""
         raise NotImplementedError
 
     def __call__(self, batch: Batch) -> Batch:
@@ -149,11 +154,12 @@ class Builder(Stage[P]):
         return self.finish(built, sources)
 
     def finish(self, built: Batch, sources: list[Row]) -> Batch:
-        """`sources` has the row that each new one was made of."""
+        """Does what remains once a batch is built. `sources` has the old row of each new one."""
         self.remember(built, "left out", self.left_out(sources))
         return built
 
     def left_out(self, sources: list[Row]) -> set[str]:
+        """Names the columns of these rows that the new rows lack."""
         return set[str]().union(*sources).difference(self.used)
 
     def notes(self, tally: Tally) -> Iterable[str]:

@@ -1,4 +1,7 @@
-"""A row's values as the stages need them. A prompt may be text, a number or a list of parts."""
+"""Gives a row's values as the stages need them. A prompt may be text, a number or parts.
+
+A prompt may be text, a number or a list of parts.
+"""
 
 from typing import Any
 

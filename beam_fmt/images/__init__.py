@@ -1,4 +1,4 @@
-"""Finding, checking and rewriting a row's images, videos and sounds."""
+"""Finds, checks and rewrites a row's images, videos and sounds."""
 
 import os
 import re
@@ -20,7 +20,7 @@ class ImageOptions(ImageSettings):
         return [*resolving, Audit(self.images, context, embeds=embeds, owner=self.bucket_owner)]
 
     def resolving(self, context: Context) -> list[Step]:
-        """Return the step that loads media, or none if the mode opens nothing."""
+        """Gives the step that loads media, or none if the mode opens nothing."""
         for root in self.image_root:
             _check_root(root)
         if self.images == "keep":

@@ -1,4 +1,4 @@
-"""Which addresses a row may lead to, and connections that reach no others."""
+"""Decides which IP addresses a row's URL may lead to, and connects to no others."""
 
 import contextlib
 import functools
@@ -22,7 +22,7 @@ _ALSO_PRIVATE = [ip_network(net) for net in ("168.63.129.16/32", "192.0.0.0/24",
 
 
 def is_public(text: str) -> bool:
-    """Return whether an IP address is public. One that wraps an IPv4 address counts as that."""
+    """Tells whether an IP address is public. One that wraps an IPv4 address counts as that."""
     address = ip_address(text)
     if isinstance(address, IPv6Address):
         if address in _NAT64:
@@ -34,7 +34,7 @@ def is_public(text: str) -> bool:
 
 
 def addresses_of(host: str, port: int, *, allow_private: bool) -> list[str]:
-    """Look up the host's IP addresses, and refuse it if one is private and that is not allowed."""
+    """Looks up the host's IP addresses, and refuses a private one unless that is allowed."""
     found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
     addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
     if not (allow_private or all(map(is_public, addresses))):
@@ -48,7 +48,7 @@ class _Connection(HTTPConnection):
         self._allow_private = allow_private
 
     def _new_conn(self) -> socket.socket:
-        """Connect to the very addresses that were checked, so a name cannot change in between.
+        """Connects to the very addresses that were checked, so a name cannot change in between.
 
         urllib3 has no public hook for this. test_web.py fails if this one is no longer called.
         """
@@ -69,7 +69,7 @@ class _Connection(HTTPConnection):
         raise NewConnectionError(self, str(failure)) from failure
 
     def getresponse(self) -> Any:
-        """A socket's time-out starts again with each byte, so headers could trickle for ever."""
+        """Waits for the headers until a deadline. A socket's time-out restarts with each byte."""
         assert isinstance(self.timeout, int | float)
         deadline = time.monotonic() + self.timeout
         alarm = threading.Timer(self.timeout, _cut, [self.sock])
@@ -103,7 +103,7 @@ class _SecurePool(HTTPSConnectionPool):
 def guarded_pool(
     scheme: str, host: str, port: int | None, *, allow_private: bool, **settings: Any
 ) -> HTTPConnectionPool:
-    """Make a pool that checks each address. It uses no proxy, which would skip the check."""
+    """Makes a pool that checks each address. It uses no proxy, which would skip the check."""
     if scheme == "https":
         return _SecurePool(host, port, allow_private=allow_private, ssl_context=tls(), **settings)
     return _Pool(host, port, allow_private=allow_private, **settings)
@@ -111,5 +111,5 @@ def guarded_pool(
 
 @functools.cache
 def tls() -> ssl.SSLContext:
-    """Return the TLS settings. Loading certificates is slower than a fetch, so it is done once."""
+    """Gives the TLS settings. Loading certificates is slower than a fetch, so it is done once."""
     return ssl.create_default_context()

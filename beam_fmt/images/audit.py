@@ -1,4 +1,4 @@
-"""Whether the target's consumer will be able to open the references as they are written."""
+"""Checks that the target's consumer will be able to open media references as they are written."""
 
 import os
 from collections.abc import Iterable
@@ -33,13 +33,13 @@ _NAMES: dict[ReferenceType, str] = {
 
 
 def has_media(batch: Batch) -> bool:
-    """Return whether any record of the batch has an image, a video or a sound."""
+    """Tells whether any record of the batch has an image, a video or a sound."""
     outlines = set(map(attrgetter("outline"), batch.items))
     return not all(outline.traits.isdisjoint(MEDIA) for outline in outlines)
 
 
 class Audit(Step):
-    """The step that checks, without opening them, that the target can use a row's references.
+    """Checks, without opening them, that the target can use a row's references.
 
     `validate` rejects a row whose type of reference will not do, and `convert` only warns.
     """
@@ -113,7 +113,7 @@ class Audit(Step):
 
 
 def _typed(record: Record) -> list[Media]:
-    """Return the record's media, each with the MIME type that a service would be told."""
+    """Gives the record's media, each with the MIME type that a service would be told."""
     return [
         Media(item.kind, item.reference, mime=stated_type(item, stated))
         for turn in record.all_turns
@@ -162,6 +162,6 @@ def _remedy(item: Media, kind: ReferenceType, target: Format) -> str:
 
 
 def bucket_scheme(target: Format) -> str | None:
-    """Return `gs` or `s3` if the target is a service that reads its files from a bucket."""
+    """Gives `gs` or `s3` if the target is a service that reads its files from a bucket."""
     schemes = (scheme for scheme in ("gs", "s3") if scheme in target.references)
     return None if "path" in target.references else next(schemes, None)

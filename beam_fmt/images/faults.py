@@ -1,4 +1,4 @@
-"""What can be wrong with an image, a video or a sound, or with the way to it."""
+"""Defines the problems of an image, a video or a sound, and of the reference to it."""
 
 from beam_fmt.core.problems import Problem
 
@@ -134,7 +134,7 @@ class UnusableReference(Problem):
 
 
 def what_else(start: bytes) -> str | None:
-    """Say what a file with this start is, if it is something that often stands in for media."""
+    """Names a file that often arrives in place of media, such as a web page, from its start."""
     if not start:
         return "it is empty"
     if start.startswith(b"version https://git-lfs"):

@@ -1,4 +1,4 @@
-"""The folders from which a row's relative paths start."""
+"""Finds the folders from which a row's relative paths start."""
 
 import functools
 import os
@@ -19,7 +19,7 @@ class SearchPathFinder:
     """Works out the search path for the rows of each input file."""
 
     def __init__(self, roots: tuple[str, ...], inputs: tuple[str, ...], start: str) -> None:
-        """`start` is the working directory of the command, which a worker may not share."""
+        """Takes as `start` the command's working directory, which a worker may not share."""
         self._start, self._inputs = start, inputs
         self._roots = [self._anchored(root) for root in roots]
         self.search_path = functools.lru_cache(1024)(self._search_path)
@@ -47,14 +47,14 @@ class SearchPathFinder:
 
 
 def _folders(file: str) -> list[str]:
-    """Return the file's folder and, for a shard of an earlier output, that output's top."""
+    """Gives the file's folder and, for a shard of an earlier output, that output's top."""
     shard = _SHARD.fullmatch(file)
     tops = [shard[1]] if shard and _inputs_in(f"{shard[1]}/{REPORT}") else []
     return [os.path.dirname(file), *tops]
 
 
 def _only_input(errors: str) -> str | None:
-    """Return an input of the run that wrote this errors file, if all were in one folder."""
+    """Gives an input of the run that wrote this errors file, if all were in one folder."""
     found = _ERRORS.fullmatch(errors)
     if not found:
         return None

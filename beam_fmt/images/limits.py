@@ -1,4 +1,4 @@
-"""The limits past which a file is refused."""
+"""Sets the limits past which a media file is refused."""
 
 MOST_BYTES = 50_000_000
 MOST_PIXELS = 89_000_000

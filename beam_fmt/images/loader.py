@@ -44,7 +44,7 @@ _MEDIA_SUFFIX = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class LoadedMedia:
-    """An image, a video or a sound that was opened and found valid."""
+    """Describes an image, a video or a sound that was opened and found valid."""
 
     path: str | None
     """The file that was found, if the reference is a path."""
@@ -65,7 +65,7 @@ class Loader:
     """Loads media for one step in one process. The cache affects speed, never results."""
 
     def __init__(self, options: ImageSettings, target: Format, folder: str, *, keeps: bool) -> None:
-        """If it `keeps` content, that goes in `folder`."""
+        """Makes a loader that stores the content in `folder`, if `keeps` is set."""
         self._options, self._target, self._folder, self._keeps = options, target, folder, keeps
         self._inlines = keeps and options.images == "inline"
         self._most_bytes = parse_size("max_image_bytes", options.max_image_bytes)
@@ -80,7 +80,7 @@ class Loader:
     def load_all(
         self, wanted: Collection[MediaRequest]
     ) -> dict[MediaRequest, LoadedMedia | Problem]:
-        """Load each request, several at once if they wait on the network."""
+        """Loads each request, several at once if they wait on the network."""
         with self._caching:
             results = {each: self._cache[each][0] for each in wanted if each in self._cache}
         new = [each for each in wanted if each not in results]
@@ -124,7 +124,7 @@ class Loader:
         )
 
     def _fitted(self, file: IO[bytes]) -> tuple[IO[bytes], "ImageInfo"]:
-        """Decode the image, and re-encode it if it is too large or the target refuses its type."""
+        """Decodes the image, and re-encodes it if it is too large or of a refused type."""
         from beam_fmt.images.pictures import examine, refit
 
         picture = examine(file, self._options.max_image_pixels)
@@ -140,7 +140,7 @@ class Loader:
         return refit(file, picture, side, types, modes)
 
     def _recording(self, wanted: MediaRequest) -> LoadedMedia:
-        """Load a video, one of its frames, or a sound. These are not decoded."""
+        """Loads a video, one of its frames, or a sound. These are not decoded."""
         # Rows that are only compared with, as by --exclude, need the same hashes as those written.
         is_copied = self._options.rewrites_content and bool(self._folder or not self._keeps)
         with ExitStack() as stack:
@@ -161,7 +161,7 @@ class Loader:
         return LoadedMedia(path, digest, suffix, None, size, content)
 
     def _measured(self, file: IO[bytes]) -> tuple[str, int]:
-        """Return the hash and the size. A hash that names a file must resist collisions."""
+        """Gives the hash and the size. A hash that names a file must resist collisions."""
         hasher = hashlib.sha256 if self._options.rewrites_content else xxhash.xxh3_128
         file.seek(0)
         digest = hashlib.file_digest(file, hasher)  # type: ignore[call-overload]
@@ -181,7 +181,7 @@ class Loader:
 
 
 def _inlinable(file: IO[bytes], located: MediaFile | None) -> str | bytes | None:
-    """A local file, or what a row held, can be inlined without being put aside."""
+    """Gives the path of a local file, or bytes in memory. These are inlined with no copy."""
     if located:
         return None if is_remote(located.real) else located.real
     return file.getvalue() if isinstance(file, io.BytesIO) else None

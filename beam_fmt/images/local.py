@@ -1,4 +1,4 @@
-"""One file as a data URL, for stages that fetch nothing."""
+"""Reads one image file as a data URL, for the stages, which fetch nothing."""
 
 import io
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from beam_fmt.storage import store_for
 
 
 def inline_file(reference: str, folders: Sequence[str]) -> str:
-    """Return the image at a path or `file://` URL as a data URL, or raise a `Problem`.
+    """Gives the image at a path or `file://` URL as a data URL, or raises a `Problem`.
 
     A relative path is tried under each of `folders` in turn, and nothing outside them is read.
     """

@@ -24,7 +24,7 @@ _IN_MEMORY = 512 * 1024
 
 
 class MediaRequest(NamedTuple):
-    """One reference to load, with all else that its result depends on."""
+    """A request is one reference to load, with all else that its result depends on."""
 
     kind: MediaKind
     reference: str
@@ -52,7 +52,7 @@ class Opener:
     def open(
         self, wanted: MediaRequest, most: int | None
     ) -> Iterator[tuple[IO[bytes], MediaFile | None]]:
-        """Open a reference of up to `most` bytes. If that is None, only its start is needed."""
+        """Opens a reference of up to `most` bytes. If that is None, only its start is needed."""
         if wanted.search_path:
             located = wanted.search_path.find(wanted.reference)
             has_other_slashes = "\\" in wanted.reference and "\\" not in located.path

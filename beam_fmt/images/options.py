@@ -1,4 +1,4 @@
-"""The options for images."""
+"""Declares the options for images."""
 
 import re
 from typing import Literal

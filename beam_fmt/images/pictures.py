@@ -1,4 +1,4 @@
-"""Decoding an image to its end, and making it fit."""
+"""Decodes an image to its end, and re-encodes one that the target would refuse."""
 
 import contextlib
 import io
@@ -37,7 +37,7 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 @dataclass(frozen=True, slots=True)
 class ImageInfo:
-    """What decoding has shown about an image."""
+    """Holds what decoding has shown about an image."""
 
     type: str
     """The file type, by Pillow's name."""
@@ -57,7 +57,7 @@ class ImageInfo:
 
 
 def examine(file: IO[bytes], most_pixels: int = MOST_PIXELS) -> ImageInfo:
-    """Decode the whole image and describe it. One with too many pixels is refused first."""
+    """Decodes the whole image and describes it. One with too many pixels is refused first."""
     with _opened(file) as image:
         _check_pixels(image, most_pixels)
         # Phones write MPO: a JPEG, followed by previews that no trainer reads.
@@ -86,7 +86,7 @@ def examine(file: IO[bytes], most_pixels: int = MOST_PIXELS) -> ImageInfo:
 def refit(
     file: IO[bytes], was: ImageInfo, side: int, types: Set[str] | None, modes: Set[str] | None
 ) -> tuple[IO[bytes], ImageInfo]:
-    """Re-encode the first frame: upright, within `side`, and of one of `types` and `modes`."""
+    """Re-encodes the first frame: upright, within `side`, and of one of `types` and `modes`."""
     kind = was.type if was.type in {"JPEG", "WEBP"} & set(types or _TYPES) else "PNG"
     side = min(side, was.side)
     with _opened(file) as opened:

@@ -1,4 +1,4 @@
-"""The types of reference (path, URL, data URL and so on), and how each is shown and decoded."""
+"""Tells the types of reference apart (path, URL, data URL and more), and shows and decodes them."""
 
 import base64
 import contextlib
@@ -34,14 +34,14 @@ _URL_SAFE = str.maketrans("-_", "+/", " \t\r\n")
 
 
 def reference_type(reference: str) -> ReferenceType:
-    """Tell from its start whether a reference is a path, a web URL, a data URL and so on."""
+    """Tells from its start whether a reference is a path, a web URL, a data URL and so on."""
     if found := _SCHEME.match(reference):
         return _TYPES.get((found[1] or found[2]).lower(), "other")
     return "base64" if _BARE_BASE64.match(reference) else "path"
 
 
 def shown(reference: str) -> str:
-    """Shorten a reference for a message, without any password or signed query."""
+    """Shortens a reference for a message, without any password or signed query."""
     if reference_type(reference) in ("data", "base64"):
         return excerpt(reference, 40)
     return excerpt(masked_reference(reference), 300)
@@ -49,7 +49,7 @@ def shown(reference: str) -> str:
 
 @contextlib.contextmanager
 def naming(reference: str) -> Iterator[None]:
-    """Turn whatever goes wrong in reading into a `Problem` that starts with the reference."""
+    """Turns whatever goes wrong in reading into a `Problem` that starts with the reference."""
     try:
         yield
     except Problem as problem:
@@ -65,7 +65,7 @@ def naming(reference: str) -> Iterator[None]:
 
 
 def possible_paths(reference: str) -> list[str]:
-    """Return the paths that a local reference may mean.
+    """Lists the paths that a local reference may mean.
 
     Windows writes backslashes, and EasyDistill writes `file://` before a path that is not quoted.
     """
@@ -76,7 +76,7 @@ def possible_paths(reference: str) -> list[str]:
 
 
 def decode_data(reference: str, most_bytes: int) -> bytes:
-    """Decode a data URL or bare base64, even if unpadded, URL-safe or broken into lines."""
+    """Decodes a data URL or bare base64, even if unpadded, URL-safe or broken into lines."""
     payload = reference
     if reference_type(reference) == "data":
         header, _, payload = reference.partition(",")
@@ -91,16 +91,16 @@ def decode_data(reference: str, most_bytes: int) -> bytes:
 
 
 def encode_data(mime: str, content: bytes) -> str:
-    """Return the content as a data URL."""
+    """Gives the content as a data URL."""
     return data_url(mime, base64.b64encode(content).decode())
 
 
 def check_size(size: int, most_bytes: int) -> None:
-    """Raise `ImageTooLarge` if `size` is over the limit."""
+    """Raises `ImageTooLarge` if `size` is over the limit."""
     if size > most_bytes:
         raise ImageTooLarge(f"it is over the limit of {most_bytes:,} bytes")
 
 
 def each_reference(item: Media) -> list[str]:
-    """Return the item's references. There are several if a video is a list of frames."""
+    """Lists the item's references. There are several if a video is a list of frames."""
     return [item.reference] if isinstance(item.reference, str) else item.reference

@@ -1,4 +1,4 @@
-"""The step that checks each record's media, and rewrites the references to them."""
+"""Checks each record's media, and rewrites the references to them."""
 
 import dataclasses
 import os
@@ -39,7 +39,7 @@ _Checked = tuple[Record, list[LoadedMedia]]
 
 
 class Resolve(Step):
-    """The step that loads each record's media and rewrites the references to them.
+    """Loads each record's media and rewrites the references to them.
 
     A row with one bad reference is rejected, and none of its files is stored.
     """
@@ -62,7 +62,7 @@ class Resolve(Step):
         return self._rewritten(self._checked(batch)) if has_media(batch) else batch
 
     def stream(self, batch: Batch) -> Iterator[Batch]:
-        """All of the batch is fetched at once, but only a few MB are inlined at a time."""
+        """Fetches all of the batch at once, but inlines only a few MB at a time."""
         if self._inlines and has_media(batch):
             yield from map(self._rewritten, _in_parts(self._checked(batch)))
         else:
@@ -79,7 +79,7 @@ class Resolve(Step):
         )
 
     def _checked(self, batch: Batch) -> Batch:
-        """Load the batch's media. The items of the batch that is returned are `_Checked`."""
+        """Loads the batch's media. The items of the batch that is returned are `_Checked`."""
         loader, finder = self._loading(batch.scratch)
         wanted = [list(_wanted(r, batch.origins[at], finder)) for at, r in enumerate(batch.items)]
         results = loader.load_all(dict.fromkeys(each for row in wanted for each in row))
@@ -165,7 +165,7 @@ def _wanted(record: Record, origin: Origin, finder: SearchPathFinder) -> Iterato
 
 
 def _prefix(context: Context) -> str:
-    """Return what a row writes before the name of a copied file."""
+    """Gives what a row writes before the name of a copied file."""
     scheme = bucket_scheme(context.target)
     if not (context.writes_data and context.output):
         return f"{scheme}://out/images/" if scheme else "images/"
@@ -182,7 +182,7 @@ def _embeds(context: Context) -> bool:
 
 
 def _lists_images(target: Format) -> bool:
-    """Whether its rows have a plain `images` column."""
+    """Tells whether the target's rows have a plain `images` column."""
     assert target.write
     turns = [Turn(USER, "<image>", media=(Media("image", "a"),)), Turn(ASSISTANT, "b")]
     return bool(target.write(surveyed(Record(turns))).get("images") == ["a"])
@@ -193,7 +193,7 @@ def _image_bytes(found: list[LoadedMedia]) -> int:
 
 
 def _in_parts(batch: Batch) -> Iterator[Batch]:
-    """Split a batch by size. Each part takes its own drops, so side outputs stay in order."""
+    """Splits a batch by size. Each part takes its own drops, so side outputs stay in order."""
     drops, start, size = batch.drops, 0, 0
     for end, (_, found) in enumerate(batch.items[:-1], 1):
         size += _image_bytes(found)
@@ -222,7 +222,7 @@ def _publish(files: list[LoadedMedia], scratch: str) -> None:
 
 
 def _with_first_references(record: Record) -> Record:
-    """Keep the original references for `metadata.images`, unless they are all data URLs."""
+    """Keeps the original references for `metadata.images`, unless they are all data URLs."""
     references = [str(item.reference) for item in record.media]
     if all(reference_type(reference) in ("data", "base64") for reference in references):
         return record

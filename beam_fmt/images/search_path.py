@@ -1,4 +1,4 @@
-"""Where a path may lead: the folders and buckets that the user named, and nowhere else."""
+"""Looks up a row's paths in the folders and buckets that the user named, and nowhere else."""
 
 import functools
 import os
@@ -16,7 +16,7 @@ _BLOB = re.compile(r"/blobs/[0-9a-f]+\Z")
 
 
 class MediaFile(NamedTuple):
-    """The file, on a disk or in a bucket, that a row's path leads to."""
+    """Describes the file, on a disk or in a bucket, that a row's path leads to."""
 
     path: str
     """The absolute path or bucket URL, with links not followed."""
@@ -26,12 +26,12 @@ class MediaFile(NamedTuple):
 
     @property
     def name(self) -> str:
-        """The file's own name. In a Hugging Face cache, only the link has one."""
+        """Gives the file's own name. In a Hugging Face cache, only the link has one."""
         return os.path.basename(self.path if _BLOB.search(self.real) else self.real)
 
 
 def absolute(folder: str) -> str:
-    """Return a folder's absolute path, or its bucket URL, with no slash at the end."""
+    """Gives a folder's absolute path, or its bucket URL, with no slash at the end."""
     return folder.rstrip("/") if is_remote(folder) else os.path.abspath(folder)
 
 
@@ -40,12 +40,12 @@ def _bucket_of(path: str) -> str:
 
 
 class SearchPath:
-    """The folders in which a row's paths are looked up, and outside which nothing is read."""
+    """Holds the folders in which a row's paths are looked up, and outside which nothing is read."""
 
     def __init__(
         self, folders: Sequence[str], inputs: Iterable[str] = (), allowed: Sequence[str] = ()
     ) -> None:
-        """A relative path is tried under each of `folders` in turn.
+        """Makes a search path that tries a relative path under each of `folders` in turn.
 
         Files are read under those (or under `allowed`, if given), and in the buckets of `inputs`.
         """
@@ -73,7 +73,7 @@ class SearchPath:
         return hash(self._key)
 
     def find(self, reference: str) -> MediaFile:
-        """Find the file that a path leads to. The error never tells if a forbidden one exists."""
+        """Finds the file that a path leads to. The error never tells if a forbidden one exists."""
         if "\0" in reference or len(reference) > 4096:
             raise InvalidReference("it cannot be a path")
         candidates = self._candidates(reference)

@@ -34,11 +34,11 @@ _CHUNK = 256 * 1024
 
 
 class _Transient(FetchFailed, abstract=True):
-    """A failure that another try may not meet."""
+    """Marks a failure that another try may not meet."""
 
 
 class _TimedOut(_Transient, abstract=True):
-    """A time-out. It gets one retry at most, since a whole batch waits for it."""
+    """Marks a time-out. It gets one retry at most, since a whole batch waits for it."""
 
 
 class _Host:
@@ -50,7 +50,7 @@ class _Host:
 
 
 class WebClient:
-    """An HTTP client for the URLs in rows, which the threads of a process share."""
+    """Fetches the URLs in rows. The threads of a process share one client."""
 
     def __init__(self, options: ImageSettings) -> None:
         self._per_host, self._timeout = options.fetches_per_host, options.fetch_timeout
@@ -61,7 +61,7 @@ class WebClient:
         self._lock = threading.Lock()
 
     def fetch(self, address: str, file: IO[bytes], most_bytes: int | None) -> None:
-        """Write the content to `file`. Without `most_bytes`, only its start is wanted."""
+        """Writes the content to `file`. Without `most_bytes`, only its start is wanted."""
         url = _parsed(address.strip())
         for _ in range(MOST_REDIRECTS + 1):
             location = self._retrying(url, file, most_bytes)
@@ -109,7 +109,7 @@ class WebClient:
                 return location
 
     def _request(self, host: _Host, url: Url, file: IO[bytes], most: int | None) -> str | None:
-        """Make one request. Return the new location if the answer is a redirect."""
+        """Makes one request. Gives the new location if the answer is a redirect."""
         login = make_headers(basic_auth=unquote(url.auth, "latin-1")) if url.auth else {}
         try:
             response = host.pool.urlopen(
@@ -157,7 +157,7 @@ def _origin(url: Url) -> Url:
 
 
 def _parsed(address: str, after: Url | None = None) -> Url:
-    """A password follows a redirect only within its own origin."""
+    """Parses a URL, or a redirect from `after`, which keeps a password only within its origin."""
     try:
         url = parse_url(urljoin(after._replace(auth=None).url, address) if after else address)
         (url.host or "").encode("idna")
@@ -189,7 +189,7 @@ def _check_status(response: BaseHTTPResponse, host: _Host) -> None:
 
 
 def _explained(error: exceptions.HTTPError) -> FetchFailed:
-    """Describe a failure in our own words, since urllib3's quote the URL with its query."""
+    """Describes a failure in our own words, since urllib3's quote the URL with its query."""
     if isinstance(error, exceptions.NameResolutionError):
         is_transient = getattr(error.__cause__, "errno", None) == socket.EAI_AGAIN
         return (_Transient if is_transient else FetchFailed)("the host's name is not known")

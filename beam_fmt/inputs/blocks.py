@@ -1,4 +1,4 @@
-"""A block is one task's share of the input: a range of a large file, or many small files."""
+"""Cuts the input files into blocks."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -20,6 +20,8 @@ _MOST_HEAVY_BLOCKS = 16_384
 
 
 class Block(msgspec.Struct, frozen=True):
+    """A block is one task's share of the input: a range of a large file, or many small files."""
+
     number: int
     parts: list[tuple[int, FilePart]]
     """Each with the number of the input that led to it."""
@@ -34,7 +36,7 @@ class Block(msgspec.Struct, frozen=True):
 
     @property
     def unpacked_size(self) -> int:
-        """About how many bytes of rows it holds."""
+        """Estimates how many bytes of rows the block holds."""
         return sum(_unpacked_size(part) for _, part in self.parts)
 
 
@@ -43,7 +45,10 @@ def _unpacked_size(part: FilePart) -> int:
 
 
 def block_size_for(total: int, weight: int = 1) -> int:
-    """From the data alone, since shards end where blocks do. Large blocks become shards unmoved.
+    """Chooses the block size for `total` bytes of input.
+
+    It depends on the data alone, since shards end where blocks do, and a large block becomes a
+    shard without being copied.
 
     `weight` is how many times more work a byte is than usual, as when each row names a photo.
     """
@@ -94,7 +99,7 @@ def plan_source_blocks(
 
 
 def _parts(files: list[FileInfo], block_size: int, options: ReadOptions) -> Iterator[FilePart]:
-    """Only a large file is opened to be cut, and in a bucket many are opened at once."""
+    """Cuts files into parts. Only a large file is opened, and in a bucket many are at once."""
     split = partial(split_file, block_size=block_size, options=options)
     large = [file for file in files if file.size > block_size]
     parts = iter(store_for(large[0].path).map(split, large) if large else ())

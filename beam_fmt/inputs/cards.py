@@ -25,7 +25,7 @@ class _SplitFiles(msgspec.Struct):
 
 
 class Config(msgspec.Struct):
-    """One subset of a data set, as its card describes it."""
+    """A config is one subset of a data set, as its card describes it."""
 
     config_name: str = "default"
     data_dir: str = ""

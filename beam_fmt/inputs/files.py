@@ -31,7 +31,7 @@ _IN_AN_OUTPUT = re.compile(
 
 
 class Source(NamedTuple):
-    """What one input stands for."""
+    """A source holds the files that one input stands for."""
 
     files: list[FileInfo]
     """Sorted by path, each with its split and the columns that its folders add."""

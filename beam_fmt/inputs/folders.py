@@ -29,7 +29,7 @@ class _SavedFile(msgspec.Struct):
 
 
 class _Saved(msgspec.Struct):
-    """What `save_to_disk` says in `state.json` of one split, or in `dataset_dict.json` of all."""
+    """Holds what `save_to_disk` says of one split (`state.json`) or all (`dataset_dict.json`)."""
 
     files: list[_SavedFile] = msgspec.field(default=[], name="_data_files")
     splits: list[str] = []

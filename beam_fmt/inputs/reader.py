@@ -20,7 +20,7 @@ from beam_fmt.inputs.splits import refuse_mixed_splits
 
 @dataclass
 class PlacedChunk:
-    """A chunk of rows, perhaps not yet decoded, and the span of the file that it is from."""
+    """Holds a chunk of rows, perhaps not yet decoded, and the span of the file that it is from."""
 
     rows: Chunk | Undecoded
     span: Span
@@ -61,6 +61,7 @@ class BlockReader:
             yield from chunk.batches()
 
     def chunks(self, *, large: bool = True) -> Iterator[PlacedChunk]:
+        """Gives the block's chunks, and notes each file's span and any damage on the way."""
         end = self._block.number << LINE_BITS
         for number, part in self._block.parts:
             path = printable(part.file.name)
@@ -107,7 +108,7 @@ def as_batch(chunk: Chunk, span: Span) -> Batch:
 
 
 def _unwrap_errors(batch: Batch, origins: list[Origin]) -> None:
-    """An errors file as input means the rows in it."""
+    """Replaces each entry of an errors file by the row that it quotes."""
     batch.originals = originals = list(batch.originals)
     for at, row in enumerate(batch.items):
         if is_error_entry(row):

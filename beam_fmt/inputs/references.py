@@ -1,4 +1,4 @@
-"""Reads the data sets that a job only compares with, such as those of --exclude."""
+"""Defines the problem of a row in a data set that a job only compares with, as for --exclude."""
 
 from beam_fmt.core.problems import Problem
 

@@ -1,4 +1,4 @@
-"""Tables in the caller's memory as inputs: pandas, Polars, Arrow, `datasets` and lists of rows.
+"""Takes tables in the caller's memory as inputs: pandas, Polars, Arrow, `datasets`, lists of rows.
 
 They are known by the methods that they have, so none of those packages is imported.
 """
@@ -63,7 +63,7 @@ def rows_of(given: Any) -> Iterator[Any]:
 
 
 def _is_table(given: Any) -> bool:
-    """A single column, such as a Series, is no table but an iterable of its values."""
+    """Tells a table from other iterables. A single column, such as a Series, is no table."""
     is_arrow = hasattr(given, "__arrow_c_stream__") and hasattr(given, "schema")
     return is_arrow or hasattr(given, "itertuples") or _is_data_set(given)
 

@@ -1,1 +1,1 @@
-"""A quick look at a sample of the input."""
+"""Takes a quick look at a sample of the input."""

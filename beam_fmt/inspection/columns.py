@@ -1,4 +1,4 @@
-"""The columns of the sampled rows."""
+"""Describes the columns of the sampled rows."""
 
 from collections import defaultdict
 from typing import Any
@@ -23,12 +23,15 @@ _TYPES = {
 
 
 class Columns:
+    """Collects each column's types, its number of rows and an example."""
+
     def __init__(self) -> None:
         self._rows: dict[str, float] = defaultdict(float)
         self._types: dict[str, set[type]] = defaultdict(set)
         self._examples: dict[str, str] = {}
 
     def observe(self, rows: list[Row], weight: float) -> None:
+        """Adds rows, each of which stands for `weight` rows of the input."""
         for row in rows:
             shown = None
             for name, value in row.items():
@@ -40,7 +43,7 @@ class Columns:
                     self._examples[name] = quoted(as_text(shown.get(name, "")), _LONGEST_EXAMPLE)
 
     def described(self) -> list[dict[str, Any]]:
-        """The commonest first, and otherwise in the order of the rows."""
+        """Lists the columns, the commonest first, and otherwise in the order of the rows."""
         names = sorted(self._rows, key=lambda name: -round(self._rows[name]))
         return [
             {

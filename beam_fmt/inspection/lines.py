@@ -1,4 +1,4 @@
-"""Finding the row that an error's `file` and `line` name."""
+"""Finds the row that an error's `file` and `line` name."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _MOST_ON_A_LINE = 5
 
 
 def row_groups(file: FileInfo) -> list[int]:
-    """How many rows each group of a Parquet file has. Nothing for any other file."""
+    """Counts the rows in each group of a Parquet file. Gives nothing for any other file."""
     with store_for(file.path).open(file.path, file.version) as stream:
         if packaging_of(stream.read(512)) != "parquet":
             return []
@@ -34,7 +34,7 @@ def row_groups(file: FileInfo) -> list[int]:
 
 
 def one_file(inputs: tuple[str, ...]) -> tuple[FileInfo, str]:
-    """The file, and its name in errors, which for a member of an archive is `a.zip!b.jsonl`."""
+    """Gives the one input file and its name in errors, which may be `a.zip!b.jsonl`."""
     name = inputs[0]
     for end in (len(name), *(at for at, letter in enumerate(name) if letter == "!")):
         if len(inputs) == 1 and (file := store_for(name).stat(name[:end])):
@@ -46,7 +46,7 @@ def one_file(inputs: tuple[str, ...]) -> tuple[FileInfo, str]:
 
 
 def rows_on_line(file: FileInfo, name: str, line: int, options: ReadOptions) -> list[Batch]:
-    """Usually one row. Each comes as a batch of its own."""
+    """Gives the rows that start on a line, usually one. Each is a batch of its own."""
     part, before = _skip_to(file, line, options)
     found: list[Batch] = []
     wanted, previous = line - before, 0
@@ -77,7 +77,7 @@ def _chunks_of(part: FilePart, name: str, options: ReadOptions) -> Iterator[Chun
 
 
 def _skip_to(file: FileInfo, line: int, options: ReadOptions) -> tuple[FilePart, int]:
-    """The rest of the file from shortly before the line, and how many lines come before that."""
+    """Gives the rest of the file from shortly before the line, and the count of lines skipped."""
     if groups := row_groups(file):
         group = sum(end < line for end in accumulate(groups[:-1]))
         return FilePart(file, file.size, group, len(groups)), sum(groups[:group])

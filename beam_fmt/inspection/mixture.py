@@ -27,7 +27,7 @@ _MOST_HEAVY_ROWS = 500
 
 
 class _Rows(NamedTuple):
-    """The sampled rows that pass their sources' steps."""
+    """Holds the sampled rows that pass their sources' steps."""
 
     source: NDArray[Any]
     weight: NDArray[np.float64]
@@ -108,7 +108,7 @@ def _tried(
 
 
 class _InMemory(NamedTuple):
-    """The `StoredKeys` of a sample."""
+    """Acts as the `StoredKeys` of a sample."""
 
     entries: Callable[[], Entries]
     texts: Callable[[NDArray[np.intp]], Sequence[bytes]]

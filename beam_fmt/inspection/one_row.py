@@ -1,4 +1,4 @@
-"""All that there is to say of one row."""
+"""Describes one row in full, for `inspect --line`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -20,7 +20,7 @@ _LONGEST_TEXT = 4000
 def survey_line(
     inputs: tuple[str, ...], line: int, to: str | None, values: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The row that starts on a line; or the rows, where JSON objects touch."""
+    """Describes the row that starts on a line, or the rows if JSON objects touch there."""
     target, reading = find_target(to or "messages").name, steps_for("messages", values, "parse")
     file, name = one_file(inputs)
     rows = []

@@ -1,4 +1,4 @@
-"""Rows from all through the input, at a cost that does not grow with it."""
+"""Samples rows from all through the input, at a cost that does not grow with it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -26,7 +26,7 @@ _MOST_TEXT, _MOST_COUNTED = 8 * 2**20, 60_000
 
 @dataclass
 class Portion:
-    """Some rows of one stretch of a file. Their positions are their lines in that stretch."""
+    """A portion is some rows of one stretch of a file. Their positions are their lines in it."""
 
     batch: Batch
     file: str
@@ -37,6 +37,7 @@ class Portion:
     """How many rows of the input each stands for."""
 
     def place(self, position: int) -> dict[str, Any]:
+        """Gives a row's file and line, or a byte near it if the line is not known."""
         if self.lines_before is None:
             return {"file": self.file, "line": None, "near_byte": self.byte}
         return {"file": self.file, "line": self.lines_before + position}
@@ -44,6 +45,8 @@ class Portion:
 
 @dataclass
 class Sample:
+    """Holds the sampled rows, and an estimate of how many rows the whole input has."""
+
     files: list[FileInfo]
     portions: list[Portion] = field(default_factory=list)
     damaged: list[dict[str, str]] = field(default_factory=list)
@@ -55,6 +58,7 @@ class Sample:
 
 
 def take_sample(files: list[FileInfo], options: ReadOptions) -> Sample:
+    """Reads a small input whole, and of a large one a few stretches of a few files."""
     total = sum(file.size for file in files)
     is_small = total <= _WHOLE_SIZE and len(files) <= _WHOLE_FILES
     picked = files if is_small else _spread(files)
@@ -70,7 +74,7 @@ def take_sample(files: list[FileInfo], options: ReadOptions) -> Sample:
 
 
 def _spread(files: list[FileInfo]) -> list[FileInfo]:
-    """Evenly by name, and the largest, which may outweigh all the others."""
+    """Picks files evenly by name, and the largest, which may outweigh all the others."""
     if len(files) <= _PLACES:
         return files
     largest = max(range(len(files)), key=lambda at: files[at].size)
@@ -79,7 +83,7 @@ def _spread(files: list[FileInfo]) -> list[FileInfo]:
 
 
 def _extend_to_unopened(sample: Sample, picked: list[FileInfo]) -> None:
-    """The opened files stand for the others, except the largest, which is not typical."""
+    """Scales the sample up to the unopened files. The largest file is taken to be untypical."""
     largest = max(picked, key=lambda file: file.size)
     opened, total = (sum(f.size for f in files) for files in (picked, sample.files))
     typical = [p for p in sample.portions if p.file.partition("!")[0] != printable(largest.path)]
@@ -138,7 +142,7 @@ def _thinned(chunk: Chunk, stride: int) -> Chunk:
 
 
 class _Reading:
-    """A part, read to its end or until its allowance is used up."""
+    """Reads a part, to its end or until its allowance is used up."""
 
     def __init__(self, part: FilePart, options: ReadOptions, allowance: float) -> None:
         self.part = part
@@ -174,7 +178,7 @@ class _Reading:
         self._marks = self._marks or [(self.rows, consumed)]
 
     def estimated_rows(self) -> float:
-        """Readers run ahead of their rows by a steady amount, which a difference cancels."""
+        """Estimates the part's rows, from a difference of marks, which cancels any read-ahead."""
         if self.is_whole:
             return self.rows
         (first_rows, first_bytes), (rows, consumed) = self._marks[0], self._marks[-1]

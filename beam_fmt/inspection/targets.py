@@ -1,4 +1,4 @@
-"""Which targets can hold the data, found by converting some of it to each."""
+"""Finds which targets can hold the data, by converting some of it to each."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ Weighted = list[tuple[Record, float]]
 
 @dataclass(frozen=True)
 class Fit:
-    """In rows of the input."""
+    """Says how many rows of the input a target would hold, and how many it would refuse."""
 
     tasks: Counter[str]
     """The rows that the target holds, by task."""
@@ -24,10 +24,10 @@ class Fit:
 
 
 class Trial:
-    """Records of one outline mostly fare alike, so a few of each stand for the rest."""
+    """Tries targets on a few records of each outline, since those mostly fare alike."""
 
     def __init__(self, weighted: Weighted, tried: int) -> None:
-        """Each target is given about `tried` records."""
+        """Picks about `tried` records to stand for the rest."""
         alike: dict[Outline, Weighted] = {}
         for item in weighted:
             alike.setdefault(item[0].outline, []).append(item)
@@ -40,6 +40,7 @@ class Trial:
         self.tried = len(groups)
 
     def fit(self, target: str, **values: Any) -> Fit:
+        """Converts the picked records to a target, with these options, and scales the counts up."""
         fitting = fitted(batch_of_records(self._records), target, **values)
         task_of = dict(zip(fitting.positions, (r.outline.task for r in fitting.items), strict=True))
         batch = written(fitting, target)
@@ -54,7 +55,7 @@ class Trial:
 
 
 def _pooled(groups: list[Weighted], tried: int) -> list[Weighted]:
-    """Long agent runs each have their own order of turns. Then the traits alone must do."""
+    """Merges groups with the same traits, since long agent runs each have their own outline."""
     alike: dict[object, list[Weighted]] = {}
     for group in groups:
         outline = group[0][0].outline
@@ -68,6 +69,6 @@ def _pooled(groups: list[Weighted], tried: int) -> list[Weighted]:
 
 
 def rounded(weights: Mapping[str, float]) -> Counter[str]:
-    """As whole rows, the commonest first."""
+    """Rounds weights to whole rows, and puts the commonest first."""
     ordered = sorted(weights.items(), key=lambda item: (-item[1], item[0]))
     return Counter({name: max(1, round(weight)) for name, weight in ordered})

@@ -1,4 +1,4 @@
-"""Merging data sets. These are its options; the steps are imported only when they are asked for."""
+"""Declares the options for merging data sets. Their steps are imported only when asked for."""
 
 import math
 import re
@@ -80,6 +80,7 @@ class MergeOptions(DedupeOptions, Feature):
 
     @property
     def shares(self) -> dict[str, float]:
+        """Gives the share of each split that --split names, from 0 to 1."""
         items = split_commas(self.split)
         pairs = {name.strip(): share for name, share in parse_pairs("split", items).items()}
         if len({name.lower() for name in pairs}) < len(items):

@@ -1,4 +1,4 @@
-"""From the options of merging to its steps."""
+"""Turns the options of merging into steps."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -24,7 +24,10 @@ _THRESHOLD, _NGRAM = 0.8, 13
 
 
 def merging_steps(options: MergeOptions, context: Context) -> Iterator[Step]:
-    """The steps of merging. Filters come first, so no row is dropped for a copy that then goes."""
+    """Gives the steps, with filters first, so that no row is dropped for a filtered copy.
+
+    Filters come first, so no row is dropped for a copy that is then filtered.
+    """
     if options.decontaminate:
         yield _decontaminating(options, context)
     if options.exclude:
@@ -40,7 +43,7 @@ def merging_steps(options: MergeOptions, context: Context) -> Iterator[Step]:
 
 
 def deduplicating(options: DedupeOptions) -> Selection:
-    """The selection that --dedupe asks for."""
+    """Makes the selection that --dedupe asks for."""
     if options.dedupe == "near":
         return NearDuplicates(_comparison(options), options.threshold or _THRESHOLD)
     return ExactDuplicates(_comparison(options))
@@ -51,7 +54,7 @@ def _comparison(options: DedupeOptions) -> Comparison:
 
 
 def _parsing_others(context: Context) -> ParseOptions:
-    """Other data sets may share the input's private spellings, but need not share its format."""
+    """Gives the options for parsing other data sets: the input's own, less --from."""
     given = ParseOptions.pick(context.values)
     return ParseOptions.pick(given.values() | {"from": None})
 

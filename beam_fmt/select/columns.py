@@ -1,4 +1,4 @@
-"""A column by the name that the user knows it under."""
+"""Looks up a column by the name that it has in the user's rows."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from beam_fmt.core.batch import Batch
 
 
 def column_values(batch: Batch, name: str) -> list[Any]:
-    """For each record, the value or None. `a.b` is a key inside the column `a`."""
+    """Gives each record's value in a column, or None. `a.b` is a key inside the column `a`."""
     values = [_look_up(record.columns, name) for record in batch.items]
     # A column such as `label` or `instruction` has become part of the record, so ask the row.
     for at in [at for at, value in enumerate(values) if value is None]:
@@ -17,7 +17,7 @@ def column_values(batch: Batch, name: str) -> list[Any]:
 
 
 def as_text(value: Any) -> str:
-    """A value as text. 7 and "7" come out alike, since a CSV file cannot tell them apart."""
+    """Gives a value as text. 7 and "7" come out alike, since a CSV file cannot tell them apart."""
     return value if isinstance(value, str) else jsontext.encode_sorted(value).decode()
 
 

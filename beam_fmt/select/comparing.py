@@ -1,4 +1,4 @@
-"""Which part of a record is compared, as one fingerprint or as texts."""
+"""Extracts the part of a record that is compared, as one fingerprint or as texts."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ FINGERPRINT = np.dtype([("high", "<u8"), ("low", "<u8")])
 
 
 class Texts(NamedTuple):
-    """What --dedupe near compares of one row."""
+    """Holds what --dedupe near compares of one row."""
 
     exact: bytes
     """What must be equal: the media and the label."""
@@ -44,11 +44,13 @@ class Comparison:
     """Under which it counts the rows that lack the column."""
 
     def fingerprints(self, batch: Batch) -> Entries:
+        """Gives a 128-bit hash of the compared part of each row."""
         if self.on in (None, PROMPT):
             return fingerprints_of(map(self.describe, batch.items))
         return np.frombuffer(b"".join(map(self._digest, self._cells(batch))), FINGERPRINT)
 
     def texts(self, batch: Batch) -> list[Texts | None]:
+        """Gives the compared texts of each row, or None for one that lacks the column."""
         if self.on in (None, PROMPT):
             return [self._texts(record) for record in batch.items]
         return [
@@ -64,6 +66,7 @@ class Comparison:
             )
 
     def describe(self, record: Record) -> bytes:
+        """Gives the bytes that a record's fingerprint is a hash of."""
         parts = plain_parts(record)
         if self.on:
             record, parts = replace(record, label=None), [_prompt(parts)]
@@ -108,11 +111,12 @@ class Comparison:
 
 
 def fingerprints_of(texts: Iterable[bytes]) -> Entries:
+    """Hashes each text to a `FINGERPRINT`."""
     return np.frombuffer(b"".join(map(xxhash.xxh3_128_digest, texts)), FINGERPRINT)
 
 
 def words_of(turn: Turn) -> str:
-    """All that a plain turn says, with its reasoning and calls."""
+    """Gives all that a plain turn says, with its reasoning and calls."""
     if turn.reasoning is None and not turn.calls:
         return turn.text
     calls = [f"{call.name} {_spoken(call.arguments)}" for call in turn.calls]
@@ -120,7 +124,7 @@ def words_of(turn: Turn) -> str:
 
 
 def without_placeholders(turn: Turn) -> str:
-    """A turn's words without `<image>` and the like, which formats put in different places."""
+    """Gives a turn's words without `<image>` and the like, which formats place differently."""
     text = words_of(turn)
     for kind in {item.kind for item in turn.media}:
         text = text.replace(f"<{kind}>", " ")
@@ -128,14 +132,17 @@ def without_placeholders(turn: Turn) -> str:
 
 
 def _spoken(value: Any) -> str:
-    """A value as plain words. In JSON, an escape such as `\\n` would stick to the next word."""
+    """Gives a value as plain words, since a JSON escape would stick to the next word.
+
+    In JSON, an escape such as `\\n` would stick to the next word.
+    """
     if isinstance(value, dict):
         return " ".join(f"{key} {_spoken(value[key])}" for key in sorted(value))
     return " ".join(map(_spoken, value)) if isinstance(value, list) else as_text(value)
 
 
 def _prompt(parts: list[list[Turn]]) -> list[Turn]:
-    """Everything before the last answer. A row that is nothing but an answer is its own prompt."""
+    """Gives all before the last answer. A row that is nothing but an answer is its own prompt."""
     turns = parts[0]
     return turns[: answer_start(turns)] or [turn for part in parts for turn in part]
 

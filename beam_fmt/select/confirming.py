@@ -32,7 +32,7 @@ _QUANTITY = re.compile(
 
 
 class Match(NamedTuple):
-    """How a duplicate departs from the earlier row."""
+    """A match says how a duplicate departs from the earlier row."""
 
     is_copy: bool
     """True if the two have the same tokens."""
@@ -43,7 +43,7 @@ class Match(NamedTuple):
 
 
 def confirm(earlier: Turns, later: Turns) -> Match | None:
-    """The match between two rows, or None if they may ask or answer different things."""
+    """Gives the match between two rows, or None if they may ask or answer different things."""
     if [role for role, _ in earlier] != [role for role, _ in later]:
         return None
     in_prompts: list[Edit] = []
@@ -86,14 +86,14 @@ def _changes_question(edit: Edit) -> bool:
 
 
 def _changes_result(edit: Edit) -> bool:
-    """True if an answer has another number, operator or sign in the same place."""
+    """Tells whether an answer has another number, operator or sign in the same place."""
     if edit.removed + edit.added == ["-"]:
         return True
     return any(map(is_symbol, edit.removed)) and any(map(is_symbol, edit.added))
 
 
 def _only_adds_at_ends(edits: list[Edit]) -> bool:
-    """True if one text is the other with a greeting or a sign-off."""
+    """Tells whether one text is the other with a greeting or a sign-off."""
     removed = [token for edit in edits for token in edit.removed]
     added = [token for edit in edits for token in edit.added]
     if (removed and added) or any(map(is_symbol, removed + added)):
@@ -106,7 +106,7 @@ def _is_evidence(answer: str) -> bool:
 
 
 def _answers_follow(replacements: list[Edit], in_answers: list[Edit]) -> bool:
-    """True if the answers differ in a word that the prompts differ in, or in a yes or no."""
+    """Tells whether the answers differ in a word that the prompts differ in, or in a negation."""
     removed = {token for edit in replacements for token in edit.removed}
     added = {token for edit in replacements for token in edit.added}
     return any(

@@ -1,4 +1,4 @@
-"""--decontaminate. Evaluation sets are small, so each worker holds them and nothing is shuffled."""
+"""Implements --decontaminate. Each worker holds the evaluation sets, so nothing is shuffled."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -47,6 +47,7 @@ class Decontaminate(Step):
         return self.files
 
     def evaluation(self) -> Evaluation:
+        """Gives the index of the evaluation sets, which each process reads once."""
         return load_evaluation(self.files, self.size, self.read, self.parse)
 
     def __call__(self, batch: Batch) -> Batch:

@@ -63,7 +63,7 @@ class OverLimit(Problem):
 
 
 class Pool(NamedTuple):
-    """The rows of one source in one split, which are drawn from together."""
+    """A pool is the rows of one source in one split, which are drawn from together."""
 
     source: int
     split: int

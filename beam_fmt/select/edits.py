@@ -1,4 +1,4 @@
-"""The edits that turn one text into another, in words, numbers and operators.
+"""Finds the edits that turn one text into another, in words, numbers and operators.
 
 Letter case, white space, quotes, bullets and the punctuation of sentences are not tokens.
 """
@@ -35,7 +35,7 @@ _OPERATORS = frozenset("-*/\\%&#@^!'()[]{}°‰′")
 
 
 class Edit(NamedTuple):
-    """One run of tokens that were removed, added or replaced."""
+    """An edit is one run of tokens that were removed, added or replaced."""
 
     removed: list[str]
     added: list[str]
@@ -48,7 +48,7 @@ class Edit(NamedTuple):
 
 
 def tokens(text: str) -> list[str]:
-    """The words, numbers and symbols of a text. Each Chinese or Japanese character is a word."""
+    """Splits a text into words, numbers and symbols. A Chinese or Japanese character is a word."""
     if not text.isascii():
         text = _FULL_WIDTH.sub(lambda wide: chr(ord(wide[0]) - 0xFEE0), text)
         text = unicodedata.normalize("NFC", text).replace("\u2212", "-")
@@ -56,7 +56,7 @@ def tokens(text: str) -> list[str]:
 
 
 def is_symbol(token: str) -> bool:
-    """True for a number, a sign, an operator or a bracket."""
+    """Tells whether a token is a number, a sign, an operator or a bracket."""
     first = token[0]
     return (
         first in _OPERATORS
@@ -66,7 +66,7 @@ def is_symbol(token: str) -> bool:
 
 
 def edits_between(old_text: str, new_text: str) -> list[Edit] | None:
-    """The edits in order, or None if there is too much to align."""
+    """Lists the edits in order, or gives None if there is too much to align."""
     if old_text == new_text:
         return []
     stretches = _differing_stretches(old_text, new_text)
@@ -100,7 +100,7 @@ def _edit(old: list[str], new: list[str], run: list[tuple[int, int, int, int]]) 
 
 
 def _differing_stretches(old: str, new: str) -> tuple[str, str]:
-    """Both texts without most of what they start and end with alike, which needs no tokens."""
+    """Trims most of the start and the end that both texts share, which need no aligning."""
     start = max(Prefix.similarity(old, new) - _CONTEXT, 0)
     shared_end = min(Postfix.similarity(old, new), min(len(old), len(new)) - start - _CONTEXT)
     end = max(shared_end - _CONTEXT, 0)

@@ -1,4 +1,4 @@
-"""Evaluation sets, read into what --decontaminate looks up."""
+"""Reads evaluation sets into the index in which --decontaminate looks rows up."""
 
 import functools
 from collections.abc import Iterator, Set
@@ -35,7 +35,7 @@ _Text = tuple[str, bool]
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The runs of tokens and the short prompts of some evaluation sets."""
+    """Holds the runs of tokens and the short prompts of some evaluation sets, as hashes."""
 
     runs: Hashes
     """Sorted."""
@@ -48,7 +48,7 @@ class Evaluation:
     locator: Locator
 
     def find(self, hashes: Hashes) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
-        """Which of the hashes are known, and the position of each."""
+        """Gives the indexes of the known hashes, and the position of the row that has each."""
         maybe = np.flatnonzero(self.bloom.take(hashes.view(np.int64) & (len(self.bloom) - 1)))
         places = np.searchsorted(self.runs, hashes[maybe]).clip(max=len(self.runs) - 1)
         found = self.runs[places] == hashes[maybe]
@@ -126,7 +126,7 @@ def _name(locator: Locator, position: int) -> str:
 
 
 def _texts(rows: Batch, parse: Parse) -> Iterator[tuple[int, _Text]]:
-    """Each text with the position of its row, in order."""
+    """Gives each text with the position of its row, in order."""
     parsed = run_steps([parse], rows)
     records = dict(zip(parsed.positions, parsed.items, strict=True))
     for at, position in enumerate(rows.positions):
@@ -136,7 +136,7 @@ def _texts(rows: Batch, parse: Parse) -> Iterator[tuple[int, _Text]]:
 
 
 def _of_record(record: Record) -> Iterator[_Text]:
-    """A record's texts but its system prompt. A follow-up such as "go on" counts as no prompt."""
+    """Gives a record's texts but its system prompt. A follow-up such as "go on" is no prompt."""
     turns = [plain_turn(turn) for turn in record.all_turns if not turn.is_system]
     prompt = next((turn for turn in turns if turn.role == USER), None)
     yield from ((without_placeholders(turn), turn is prompt) for turn in turns)
@@ -146,7 +146,7 @@ def _of_record(record: Record) -> Iterator[_Text]:
 
 
 def _of_odd_row(row: Any) -> Iterator[_Text]:
-    """With no known format, any text may be the prompt, unless it looks like a label."""
+    """Gives the texts of a row of no known format. Any but a short label may be the prompt."""
     strings = [(key, text) for key, text in _strings("", row) if "system" not in key]
     longest = max((len(text) for _, text in strings), default=0)
     for key, text in strings:

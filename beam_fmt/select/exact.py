@@ -1,4 +1,4 @@
-"""Rows with equal fingerprints: --dedupe exact, --dedupe normalized and --exclude.
+"""Finds rows with equal fingerprints, for --dedupe exact, --dedupe normalized and --exclude.
 
 A partition sends each fingerprint once, and passes the answer on to all its rows that have it.
 However many copies a row has, no group therefore gets more of them than there are
@@ -77,7 +77,7 @@ class _ByFingerprint(Selection):
 
 
 class ExactDuplicates(_ByFingerprint):
-    """Of rows with the same fingerprint, keeps the first."""
+    """Keeps the first of the rows that have the same fingerprint."""
 
     key = "fingerprint"
 
@@ -101,12 +101,12 @@ class Exclude(_ByFingerprint):
         reading: list[Step],
         changes: list[list[Step]],
     ) -> None:
-        """`reading` gives records. `changes` are what this run does to its own rows besides."""
+        """Takes the steps that read the other sets, and those that change this run's own rows."""
         super().__init__(comparison)
         self.references, self.reading, self.changes = paths, reading, changes
 
     def reference_keys(self, rows: Batch) -> tuple[Entries, Sequence[int]]:
-        """A row counts as it is and after each change, since it may be a source or a result."""
+        """Keys each row as it is and after each change, since it may be a source or a result."""
         records = run_steps(self.reading, rows)
         keys, positions = [self.keys(records)], list(records.positions)
         # A row that a change refuses was still readable, so it must not join the batch's drops.
@@ -165,8 +165,7 @@ def _known_elsewhere(entries: Entries, tally: Tally) -> Entries:
 
 
 def _answers(own: Entries, matches: Entries) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
-    """For each row, its first copy in this partition, and what that matched elsewhere or
-    else -1."""
+    """Gives each row's first copy in this partition, and what that matched elsewhere, or -1."""
     first = earliest(own["high"], own["low"])
     of = np.full(len(own), -1, np.int64)
     of[row_of(matches["id"])] = matches["of"]

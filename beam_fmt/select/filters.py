@@ -1,4 +1,4 @@
-"""--where keeps the rows whose columns meet conditions."""
+"""Implements --where, which keeps the rows whose columns meet conditions."""
 
 import operator
 import re
@@ -67,7 +67,7 @@ def _parsed(condition: str) -> tuple[str, str, str]:
 
 
 class Where(Step):
-    """Keeps the rows whose column has one of the values, none of them, or is ordered so to one."""
+    """Keeps the rows whose column compares with the wanted values as `sign` says."""
 
     def __init__(self, column: str, sign: str, wanted: list[str]) -> None:
         self.column, self.sign = column, sign

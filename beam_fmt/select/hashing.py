@@ -1,4 +1,4 @@
-"""Arithmetic on whole arrays of 64-bit hashes."""
+"""Does arithmetic on whole arrays of 64-bit hashes."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ Hashes = NDArray[np.uint64]
 
 
 def mixed(numbers: NDArray[Any], seed: int = 0) -> Hashes:
-    """Each number scrambled, one to one, by SplitMix64's finaliser."""
+    """Scrambles each number, one to one, by SplitMix64's finaliser."""
     hashes = np.asarray(numbers, np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         hashes ^= hashes >> np.uint64(shift)
@@ -19,12 +19,12 @@ def mixed(numbers: NDArray[Any], seed: int = 0) -> Hashes:
 
 
 def fractions(hashes: Hashes) -> NDArray[np.float64]:
-    """Hashes as numbers spread evenly over [0, 1)."""
+    """Turns hashes into numbers that are spread evenly over [0, 1)."""
     return (hashes >> np.uint64(11)).astype(np.float64) / 2**53
 
 
 def earliest(column: NDArray[Any], *others: NDArray[Any]) -> NDArray[np.intp]:
-    """For each row of these columns, the index of the first row that equals it in all of them."""
+    """Gives for each row of these columns the index of the first row that equals it in all."""
     order = np.argsort(column)
     if not len(order):
         return order
@@ -40,5 +40,5 @@ def earliest(column: NDArray[Any], *others: NDArray[Any]) -> NDArray[np.intp]:
 
 
 def is_first(*columns: NDArray[Any]) -> NDArray[np.bool_]:
-    """For each row of these columns, whether no earlier row equals it."""
+    """Tells for each row of these columns whether no earlier row equals it."""
     return np.asarray(earliest(*columns) == np.arange(len(columns[0])))

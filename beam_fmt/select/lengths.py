@@ -1,4 +1,4 @@
-"""Limits on a row's length, in turns, characters or tokens."""
+"""Limits a row's length, in turns, characters or tokens."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""--dedupe near: MinHash finds candidates, and their texts confirm them.
+"""Implements --dedupe near: MinHash finds candidates, and their texts confirm them.
 
 Rows that agree in a band of their signatures share a bucket, and each row is compared with the
 earliest row of each of its buckets. A row that matches none is a leader. A row goes only if it
@@ -88,7 +88,7 @@ class NearDuplicate(Problem):
 
 
 class NearDuplicates(Selection):
-    """Of rows that ask and answer the same in nearly the same words, keeps the first."""
+    """Keeps the first of the rows that ask and answer the same in nearly the same words."""
 
     key = "sketch"
     weight = 4
@@ -151,8 +151,7 @@ class NearDuplicates(Selection):
         return self.comparison.notes(tally)
 
     def _verify(self, own: Entries, others: Entries, read_texts: _ReadTexts) -> Entries:
-        """The matches of this partition's rows, and for each matched row the question if
-        it leads."""
+        """Gives the matches of this partition's rows, and asks if each matched row is a leader."""
         ids = np.concatenate([others["row"], own["id"]])
         order = np.argsort(ids, kind="stable")
         positions, buckets, sketches = (
@@ -187,7 +186,7 @@ class NearDuplicates(Selection):
 
 
 def _hashes(row: Texts | None, text: bytes) -> tuple[int, ...]:
-    """Hashes of a row's media and label, its system prompt, its prompts, and all its text."""
+    """Hashes a row's media and label, its system prompt, its prompts, and all its text."""
     if row is None:
         return 0, 0, 0, 0
     digest = xxhash.xxh3_64_intdigest
@@ -196,7 +195,7 @@ def _hashes(row: Texts | None, text: bytes) -> tuple[int, ...]:
 
 
 def _unpunctuated(text: str) -> bytes:
-    """The text without what retyping is likely to change."""
+    """Gives the text without what retyping is likely to change."""
     if not text.isascii():
         text = _WIDE_PUNCTUATION.sub("", text)
     return text.encode().lower().translate(None, _PUNCTUATION)
@@ -207,7 +206,7 @@ def _bands(bins: NDArray[np.uint64], count: int, width: int) -> NDArray[np.uint6
 
 
 def _finding(earlier: bytes, later: bytes) -> tuple[bool, bool, bool, int, int]:
-    """The `_FINDING` on the texts of two rows."""
+    """Compares the texts of two rows, and gives the fields of a `_FINDING`."""
     match = _COPY if earlier == later else confirm(_decode_turns(earlier), _decode_turns(later))
     if match is None:
         return False, False, False, 0, 0
@@ -227,8 +226,7 @@ def _by_bucket(entries: Entries, groups: int) -> NDArray[Any]:
 
 
 def _request_earliest(entries: Entries, tally: Tally) -> Entries:
-    """Asks for each bucket's earliest row to be shown to the other partitions that have
-    the bucket."""
+    """Asks for each bucket's earliest row to be sent to the other partitions with that bucket."""
     ids = entries["id"]
     firsts = ids[earliest(entries["bucket"])]
     later = firsts != ids
@@ -248,7 +246,7 @@ def _send_rows(own: Entries, requests: Entries, read_texts: _ReadTexts) -> Entri
 
 
 def _candidates(buckets: NDArray[Any], skipped: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Each row after the `skipped`, once with each row that precedes it as first of a bucket."""
+    """Pairs each row after the first `skipped` with the earliest row of each of its buckets."""
     firsts = np.sort(np.column_stack([earliest(band)[skipped:] for band in buckets.T]), axis=1)
     is_wanted = np.diff(firsts, axis=1, prepend=-1) != 0
     is_wanted &= (firsts != np.arange(skipped, len(buckets))[:, None]) & (buckets[skipped:] != 0)

@@ -1,4 +1,4 @@
-"""--sample and --shuffle. Both go by a row's number among the rows, whatever its content.
+"""Implements --sample and --shuffle. Both go by a row's number, whatever its content.
 
 Copies of a row are so treated independently, and only a few counts are exchanged.
 """
@@ -110,7 +110,7 @@ class Shuffle(_Numbering):
 
 
 def _permuted(numbers: NDArray[Any], total: int) -> NDArray[np.uint64]:
-    """Where one fixed shuffle of `range(total)` puts these numbers, without making all of it.
+    """Gives where a fixed shuffle of `range(total)` puts these numbers, without making it all.
 
     A Feistel network shuffles a power of four. What lands beyond `total` goes through it again.
     """

@@ -13,7 +13,7 @@ MOST_REPEATS = 1000
 
 @dataclass(frozen=True)
 class Proportions:
-    """What a recipe asks of a mixture's training rows. Each tuple has an item for each source."""
+    """Holds what a recipe asks of the training rows. Each tuple has an item for each source."""
 
     names: tuple[str, ...]
     weights: tuple[float, ...]

@@ -1,4 +1,4 @@
-"""MinHash signatures of many texts at once.
+"""Computes the MinHash signatures of many texts at once.
 
 Each shingle is hashed once and falls into one of 128 bins, which keeps its least. While a text has
 empty bins, its shingles move on to further bins, each in an order of its own. A long text so costs
@@ -33,7 +33,7 @@ _SURELY_ENOUGH = 1500
 
 
 def signatures(texts: Sequence[str]) -> Signatures:
-    """A signature for each text. Two agree in a bin with the probability of the texts' similarity.
+    """Gives each text's signature. Two agree in a bin with the probability of their similarity.
 
     A very long text is read in pieces, since hashing takes some 50 bytes for each character.
     """
@@ -76,11 +76,11 @@ def _fill(bins: Signatures, hashes: Hashes, owners: NDArray[Any], moves: slice) 
 
 
 def shortened(full: Signatures) -> NDArray[np.uint8]:
-    """The signatures with one byte for each bin, which is enough to estimate similarity."""
+    """Cuts signatures to one byte for each bin, which is enough to estimate similarity."""
     return np.asarray(full * _FACTORS[0] >> np.uint32(24), np.uint8)
 
 
 def similarity(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> NDArray[np.float64]:
-    """The similarity of shortened signatures, less the one byte in 256 that agrees by chance."""
+    """Compares shortened signatures, and discounts the one byte in 256 that agrees by chance."""
     agreeing = (first == second).sum(axis=-1, dtype=np.uint8) / BINS
     return np.asarray((agreeing * 256 - 1) / 255)

@@ -1,4 +1,4 @@
-"""--source-column adds a column that says where each row came from."""
+"""Implements --source-column, which adds a column that says where each row came from."""
 
 import os
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Text as tokens: lower-cased words, and single Chinese or Japanese characters.
+"""Splits text into tokens: lower-cased words, and single Chinese or Japanese characters.
 
 Tokens exist only as hashes, which are computed for many texts at once.
 """
@@ -33,7 +33,7 @@ _BASE = 0xD1342543DE82EF95
 
 
 class Shingles(NamedTuple):
-    """The runs of tokens in some texts."""
+    """Holds the hashes of the shingles, which are runs of tokens, in some texts."""
 
     hashes: Hashes
     """One for each run of tokens, text after text."""
@@ -42,18 +42,18 @@ class Shingles(NamedTuple):
 
 
 def normalized(text: str) -> str:
-    """The text without letter case, and with one space between words."""
+    """Gives the text without letter case, and with one space between words."""
     text = " ".join(text.casefold().split())
     return text if text.isascii() else _NEEDLESS_SPACE.sub("", text)
 
 
 def whole_hash(text: str) -> int:
-    """The hash of a text too short for shingles. Operators count, but punctuation does not."""
+    """Hashes a text that is too short for shingles. Operators count, but punctuation does not."""
     return xxhash.xxh3_64_intdigest(normalized(_PUNCTUATION.sub(" ", text) or text).encode())
 
 
 def shingles(texts: Sequence[str], size: int) -> Shingles:
-    """The hash of each run of `size` tokens in these texts."""
+    """Hashes each run of `size` tokens in these texts."""
     joined = "\n".join(["", *texts])
     # Hashing takes some 50 bytes for each character, so much text is cut between tokens.
     cuts = [0]
@@ -83,7 +83,7 @@ def token_spans(text: str) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 
 
 def _tokens(text: str, offset: int) -> tuple[Hashes, NDArray[np.intp]]:
-    """The hash of each token, and where it starts. The text's first character is a separator."""
+    """Gives each token's hash and start. The text's first character must be a separator."""
     values, kinds = _characters(np.frombuffer(f"{text}\n".encode("utf-32-le"), np.uint32))
     starts = np.flatnonzero(
         (kinds[1:] == _TOKEN) | ((kinds[1:] == _LETTER) > (kinds[:-1] == _LETTER))
@@ -95,7 +95,7 @@ def _tokens(text: str, offset: int) -> tuple[Hashes, NDArray[np.intp]]:
 
 
 def _running_sums(values: Hashes) -> tuple[Hashes, Hashes]:
-    """`(sums[b] - sums[a]) * inverses[a]` is a hash of `values[a:b]`, wherever that stands."""
+    """Gives arrays such that `(sums[b] - sums[a]) * inverses[a]` is a hash of `values[a:b]`."""
     powers, inverses = _powers(max(len(values).bit_length(), 19))
     sums = np.empty(len(values) + 1, np.uint64)
     sums[0] = 0
@@ -111,7 +111,10 @@ def _powers(bits: int) -> list[Hashes]:
 
 @functools.cache
 def _table() -> Hashes:
-    """For each character a hash, with its kind in the low two bits. Filled in as they are met."""
+    """Gives a hash for each character seen so far, with its kind in the low two bits.
+
+    It is filled on demand.
+    """
     return np.full(0x110000, _UNSEEN, np.uint64)
 
 

@@ -1,4 +1,4 @@
-"""The steps from a row to a trainer's row: Parse, Edit, Validate, Write."""
+"""Holds the steps from a row to a trainer's row: Parse, Edit, Validate and Write."""
 
 from beam_fmt.steps.edit import Edit, EditOptions
 from beam_fmt.steps.parse import Parse, ParseOptions

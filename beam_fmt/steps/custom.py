@@ -1,4 +1,4 @@
-"""Steps that call the user's own function on each record."""
+"""Calls the user's own function on each record, for --keep-if and --apply."""
 
 import contextlib
 import copy
@@ -96,7 +96,7 @@ class _OwnFunction(Step):
     def __init__(
         self, function: Callable[[Record], Any] | FileFunction, *, names_rows: bool = False
     ) -> None:
-        """`names_rows` makes the function's name the code of the rows that it leaves out."""
+        """Takes the function. With `names_rows`, its name is the code of the rows left out."""
         self.function, self.name = function, _name_of(function)
         is_free = self.name.isidentifier() and self.name not in PROBLEMS
         self._code = self.name if names_rows and is_free else OwnFilter.code
@@ -193,7 +193,7 @@ class Apply(_OwnFunction):
 
 
 def _pickled(function: Any) -> bytes:
-    """Takes along the code of the user's own module, which a cluster's workers cannot import."""
+    """Pickles a function with its module's code, which a cluster's workers cannot import."""
     import cloudpickle
 
     module = inspect.getmodule(getattr(function, "func", function))

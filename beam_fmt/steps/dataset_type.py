@@ -38,7 +38,7 @@ class OneDatasetType(Selection):
         return np.array([type_of(record.outline) for record in batch.items], [("type", "u1")])
 
     def opening(self, entries: Entries) -> Entries:
-        """A partition sends only one row, of the first type that it has."""
+        """Sends only one row of a partition, of the first type that it has."""
         return entries[[np.argmin(entries["type"])]]
 
     def rounds(self) -> Sequence[Round | Visit]:

@@ -1,4 +1,4 @@
-"""The step that makes the changes to records which the user asked for."""
+"""Makes the changes to records that the user asked for."""
 
 import functools
 from collections.abc import Callable, Iterable

@@ -1,4 +1,4 @@
-"""A feature is a group of options that adds steps to a conversion."""
+"""Defines how a group of options adds steps to a conversion."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,6 +11,8 @@ from beam_fmt.formats import Format
 
 @dataclass(frozen=True)
 class Context:
+    """Holds what a feature may need to know of its conversion."""
+
     target: Format
     """`messages`, for a `validate` that names none."""
     writes_data: bool = True
@@ -33,6 +35,8 @@ class Context:
 
 
 class Feature(Options):
+    """A feature is a group of options that adds steps to a conversion."""
+
     def steps(self, context: Context) -> list[Step]:
-        """Raises `UsageError` for what cannot work, before any work is done."""
+        """Gives the steps that the options ask for, or raises `UsageError` if they cannot work."""
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""`validate --for` as a gate: it also judges the input as it stands, before any conversion."""
+"""Makes `validate --for` also judge the input as it stands, before any conversion."""
 
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
@@ -77,7 +77,7 @@ class FindFaults(Step):
     """Notes beside each row what keeps the consumer from reading it. It changes no row."""
 
     def __init__(self, target: str, *, rereads: bool, moves_media: bool) -> None:
-        """`rereads` checks each row again with no options, since options may hide its problems."""
+        """With `rereads`, checks each row again with no options, which may hide its problems."""
         self.target, self.rereads, self.moves_media = target, rereads, moves_media
         self.fast_path = find_target(target).fast_path and not rereads
 

@@ -1,4 +1,4 @@
-"""A function in one of the user's Python files, which travels to workers as source text."""
+"""Loads a function from one of the user's Python files, which travels to workers as source text."""
 
 import ast
 import builtins

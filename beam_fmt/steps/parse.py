@@ -1,4 +1,4 @@
-"""The step that reads rows as records."""
+"""Reads rows as records."""
 
 from collections.abc import Callable
 from functools import partial
@@ -60,7 +60,7 @@ class ParseOptions(Feature):
 
 
 class Parse(Step):
-    """Recognises each row's format and reads it. It takes the rows apart."""
+    """Recognises each row's format and reads it as a record. It may alter the rows it is given."""
 
     fast_path = True
 

@@ -1,4 +1,4 @@
-"""The step that keeps only the records which a target can hold."""
+"""Keeps only the records that a target can hold."""
 
 import operator
 from collections import Counter

@@ -1,4 +1,4 @@
-"""The step that writes records as a target's rows."""
+"""Writes records as a target's rows."""
 
 from collections.abc import Collection, Iterable
 from itertools import chain
@@ -57,7 +57,7 @@ class Write(Step):
 
 
 def _is_reserved(name: str, target: Format) -> bool:
-    """Readers take known names in any letter case."""
+    """Tells whether a reader of the target would give this column a meaning, in any case."""
     if target.family in ("instruction", "query") and joins_prompt(name, target.name == "alpaca"):
         return True
     return name in target.reserved or name.lower() in target.reserved

@@ -1,4 +1,4 @@
-"""Files by path, wherever they are kept."""
+"""Reads and writes files by path: on a disk, in a bucket or on the Hugging Face Hub."""
 
 import functools
 import os
@@ -36,7 +36,7 @@ class StorageOptions(Options):
             )
 
     def apply(self) -> None:
-        """Make these the settings of this process. A job does so wherever it arrives."""
+        """Makes these the settings of this process. A job does so in each worker."""
         global _options
         _options = self
 
@@ -45,7 +45,7 @@ _options = StorageOptions()
 
 
 def is_plain_url(url: str) -> bool:
-    """Return whether this is a web address with no login, query or fragment."""
+    """Tells whether this is a web address with no login, query or fragment."""
     try:
         parts = urlsplit(url)
         is_web = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
@@ -55,12 +55,12 @@ def is_plain_url(url: str) -> bool:
 
 
 def is_remote(path: str) -> bool:
-    """Return whether the path is a URL, such as that of a bucket."""
+    """Tells whether the path is a URL, such as that of a bucket."""
     return "://" in path
 
 
 def store_for(path: str) -> Store:
-    """Return the store that holds `path`."""
+    """Gives the store that holds `path`."""
     if not is_remote(path):
         return _LOCAL
     scheme = path.partition("://")[0]
@@ -77,7 +77,7 @@ def store_for(path: str) -> Store:
 
 @functools.cache
 def _connect(scheme: str, endpoint: str | None, _process: int) -> Store:
-    """One client for each process, since a forked one must not share its connections."""
+    """Makes one client for each process, since a forked one must not share its connections."""
     if scheme == "gs":
         from beam_fmt.storage.gcs import GcsStore
 

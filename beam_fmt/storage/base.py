@@ -1,4 +1,4 @@
-"""What the product needs from a place that keeps files."""
+"""Defines `Store`, the interface of every place that keeps files."""
 
 import contextlib
 import os
@@ -51,7 +51,7 @@ def _home() -> str:
 
 
 class FileInfo(msgspec.Struct, frozen=True, array_like=True):
-    """A file's path, size and version, as its store gives them, and what its folder adds."""
+    """Describes a file: its path, size and version, and what its folder says of its rows."""
 
     path: str
     size: int
@@ -64,12 +64,12 @@ class FileInfo(msgspec.Struct, frozen=True, array_like=True):
 
     @property
     def name(self) -> str:
-        """What reports call the file."""
+        """Gives the name that reports use for the file."""
         return shown_name(self.path)
 
 
 class InputChanged(UsageError):
-    """An input file changed between being listed and being read to its end."""
+    """Says that an input file changed between being listed and being read to its end."""
 
     @classmethod
     def at(cls, path: str) -> "InputChanged":
@@ -77,67 +77,70 @@ class InputChanged(UsageError):
 
 
 class Busy(Exception):
-    """Someone else holds the lock."""
+    """Says that another run holds the lock."""
 
 
 class Store(ABC):
-    """Files on a disk or in a bucket. Paths are literal, and failures are `OSError`s."""
+    """Keeps files on a disk or in a bucket. Paths are literal, and failures are `OSError`s.
+
+    Paths are literal, and failures are `OSError`s.
+    """
 
     calls_at_once = 1
 
     @abstractmethod
     def stat(self, path: str) -> FileInfo | None:
-        """Describe the file at `path`, or return None if no file is there."""
+        """Describes the file at `path`, or gives None if no file is there."""
 
     @abstractmethod
     def walk(self, folder: str) -> Iterator[FileInfo]:
-        """List every file under `folder`, in any order, without hidden files and folders."""
+        """Lists every file under `folder`, in any order, without hidden files and folders."""
 
     @abstractmethod
     def glob(self, pattern: str) -> Iterator[FileInfo]:
-        """List the files that match, or that are under a folder that does."""
+        """Lists the files that match, or that are under a folder that does."""
 
     @abstractmethod
     def open(self, path: str, version: str | None = None) -> AbstractContextManager[BinaryIO]:
-        """Open a seekable reader. It raises `InputChanged` unless the file stays at `version`."""
+        """Opens a seekable reader. It raises `InputChanged` unless the file stays at `version`."""
 
     @abstractmethod
     def create(self, path: str) -> AbstractContextManager[BinaryIO]:
-        """Open a writer. The file appears whole when the block ends well, or not at all."""
+        """Opens a writer. The file appears whole when the block ends well, or not at all."""
 
     @abstractmethod
     def copy(self, source: str, target: str) -> None:
-        """Copy a file that will never change, without moving its bytes where that is possible."""
+        """Copies a file that will never change, without moving its bytes where that is possible."""
 
     @abstractmethod
     def flush(self, paths: Iterable[str]) -> None:
-        """Wait until these files, and their names, would survive a power cut."""
+        """Waits until these files, and their names, would survive a power cut."""
 
     @abstractmethod
     def delete(self, paths: Iterable[str]) -> None:
-        """Delete files. One that is already gone is no error."""
+        """Deletes files. One that is already gone is no error."""
 
     @abstractmethod
     def delete_folder(self, folder: str) -> None: ...
 
     @abstractmethod
     def prune(self, folder: str) -> None:
-        """Remove `folder` and the folders in it, as far as they hold no file."""
+        """Removes `folder` and the folders in it, as far as they hold no file."""
 
     @abstractmethod
     def lock(self, path: str, *, wait: bool = True) -> AbstractContextManager[Callable[[], None]]:
-        """Take an exclusive lock, which a dead holder loses. Raises `Busy` if it may not wait.
+        """Takes an exclusive lock, which a dead holder loses. Raises `Busy` if it may not wait.
 
         Gives a function that raises if the lock may have passed to someone else.
         """
 
     def pinned(self, path: str) -> tuple[str, str | None]:
-        """Give a path whose files cannot change and its commit, if the store keeps commits."""
+        """Gives a path whose files cannot change and its commit, if the store keeps commits."""
         return path, None
 
     @contextlib.contextmanager
     def _watching(self, path: str, version: str | None) -> Iterator[None]:
-        """Look at the version after reading. A change also explains any error on the way."""
+        """Raises `InputChanged` if the file changed during the block, in place of any error."""
 
         def check() -> None:
             if version and getattr(self.stat(path), "version", "") != version:
@@ -155,7 +158,7 @@ class Store(ABC):
             return file.read()
 
     def read_ranges(self, path: str, ranges: Iterable[tuple[int, int]]) -> Iterator[bytes]:
-        """Read the bytes of each `(start, length)`, in turn."""
+        """Reads the bytes of each `(start, length)`, in turn."""
         with self.open(path) as file:
             for start, length in ranges:
                 file.seek(start)
@@ -166,12 +169,12 @@ class Store(ABC):
             file.write(data)
 
     def map(self, call: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """Make many calls to this store, as many at once as pays."""
+        """Calls `call` on each item, in as many threads as this store gains from."""
         return in_threads(self.calls_at_once, call, items)
 
 
 def in_threads(count: int, call: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Map over `count` threads, in batches, since millions of futures would fill memory."""
+    """Maps over `count` threads, a few items at a time: millions of futures would fill memory."""
     if count == 1:
         return [call(item) for item in items]
     results: list[R] = []

@@ -1,4 +1,4 @@
-"""What all object stores share. Each service adds only its requests, through its own client.
+"""Holds what all object stores share. Each service adds only its requests, through its own client.
 
 No file-system library can take this place. gcsfs publishes a file whose writing failed,
 pyarrow.fs can neither abort a write nor pin a version, and obstore fails on the GCS emulator.
@@ -26,7 +26,7 @@ _LARGEST_REQUEST = 16 * 2**20
 
 
 def locate(path: str) -> tuple[str, str]:
-    """Split a path into its bucket and its key."""
+    """Splits a path into its bucket and its key."""
     found = _PATH.fullmatch(path)
     if not found:
         scheme = path.partition("://")[0]
@@ -37,12 +37,12 @@ def locate(path: str) -> tuple[str, str]:
 
 
 def described(path: str, size: int, tag: str) -> FileInfo:
-    """Describe an object. Its version holds its size, so that a reader need not ask for that."""
+    """Describes an object. Its version holds its size, so that a reader need not ask for that."""
     return FileInfo(path, size, f"{size}:{tag}")
 
 
 def refusal(status: int, path: str, action: str, detail: str = "") -> OSError:
-    """Turn an HTTP status into an error. The clients' own quote upload addresses and key ids."""
+    """Makes the error for an HTTP status. A client's own would quote upload URLs and key ids."""
     reason = f"HTTP {status} {detail}".strip()
     if status in (401, 403):
         return OSError(errno.EACCES, f"These credentials may not {action} here ({reason})", path)
@@ -55,12 +55,12 @@ def refusal(status: int, path: str, action: str, detail: str = "") -> OSError:
 
 
 def no_answer(error: Exception, path: str) -> OSError:
-    """Turn a fault of the connection into an error that quotes no address."""
+    """Makes the error for a failed connection, without quoting an address."""
     return OSError(errno.EIO, f"No proper answer from the store ({type(error).__name__})", path)
 
 
 class BucketStore(Store):
-    """A store whose files are the objects of a bucket."""
+    """Keeps files as the objects of a bucket. A subclass makes the requests."""
 
     calls_at_once = 32
 
@@ -69,18 +69,18 @@ class BucketStore(Store):
 
     @abstractmethod
     def _list(self, prefix: str, *, deep: bool = True) -> Iterator[FileInfo]:
-        """The objects whose paths start so. Unless `deep`, one that ends in / for each folder."""
+        """Lists the objects whose paths start so. Unless `deep`, a folder is one that ends in /."""
 
     @abstractmethod
     def _get(self, path: str, span: tuple[int, int] | None) -> tuple[bytes, str | None]:
-        """The bytes from a start to an end, and the tag of their version if the store gives it."""
+        """Gives the bytes from a start to an end, and their version's tag if the store sends it."""
 
     @abstractmethod
     def _put(self, path: str, data: bytes) -> None: ...
 
     @abstractmethod
     def _upload(self, path: str) -> contextlib.AbstractContextManager[Callable[[bytes], None]]:
-        """Give a function that sends the next part. The object appears if the block ends well."""
+        """Gives a function that sends the next part. The object appears if the block ends well."""
 
     @abstractmethod
     def _delete(self, path: str) -> None: ...
@@ -98,7 +98,10 @@ class BucketStore(Store):
             raise
 
     def _is_unlisted(self, path: str) -> bool:
-        """Credentials limited to `sft/*` may not ask about `sft`, nor about a missing key."""
+        """Tells by listing whether a path is absent.
+
+        Credentials limited to `sft/*` may not ask about `sft`, nor about a missing key.
+        """
         for prefix in (path, f"{path}/"):
             with contextlib.suppress(PermissionError):
                 return all(info.path != path for info in islice(self._list(prefix), 1))
@@ -160,7 +163,7 @@ class BucketStore(Store):
                 self._put(path, bytes(writer.rest))
 
     def flush(self, paths: Iterable[str]) -> None:
-        """An object is durable as soon as it is visible."""
+        """Does nothing, since an object is durable as soon as it is visible."""
 
     def delete(self, paths: Iterable[str]) -> None:
         def delete_one(path: str) -> None:
@@ -173,7 +176,7 @@ class BucketStore(Store):
         self.delete([info.path for info in self._list(f"{folder}/")])
 
     def prune(self, folder: str) -> None:
-        """A bucket has no empty folders."""
+        """Does nothing, since a bucket has no empty folders."""
 
     def lock(
         self, path: str, *, wait: bool = True
@@ -182,7 +185,7 @@ class BucketStore(Store):
 
 
 def matches(pattern: Sequence[str], names: Sequence[str]) -> bool:
-    """Whether a path, or a folder on the way to it, fits. As in a shell, * skips hidden names."""
+    """Tells whether a path or one of its folders fits. As in a shell, * skips hidden names."""
     if not pattern or not names:
         return not pattern
     if not pattern[0]:
@@ -196,7 +199,7 @@ def matches(pattern: Sequence[str], names: Sequence[str]) -> bool:
 def _gathered(
     ranges: Iterable[tuple[int, int]],
 ) -> Iterator[tuple[int, int, list[tuple[int, int]]]]:
-    """Group nearby ranges so that one request serves each group. Give its start and end too."""
+    """Groups nearby ranges, so that one request serves each group. Gives its start and end too."""
     members: list[tuple[int, int]] = []
     first = end = 0
     for start, length in ranges:

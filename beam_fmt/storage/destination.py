@@ -1,4 +1,4 @@
-"""Where a job's output goes, and which of the files there are ours to replace."""
+"""Says where a job's output goes, and which of the files there beam-fmt may replace."""
 
 import contextlib
 import functools
@@ -72,7 +72,7 @@ def finished_report(path: str) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Contents:
-    """The names of the visible files in an output folder, by whose they are."""
+    """Holds the names of the visible files in an output folder, sorted by who wrote them."""
 
     complete: set[str]
     """An earlier output that is finished."""
@@ -86,7 +86,7 @@ class Contents:
 
 @dataclass(frozen=True)
 class Destination:
-    """The place that `-o` names."""
+    """A destination is the folder, or the one data file, that `-o` names."""
 
     folder: str
     file: str | None = None
@@ -94,6 +94,7 @@ class Destination:
 
     @classmethod
     def of(cls, out: str, *, may_be_file: bool = True) -> "Destination":
+        """Reads the value of `-o`. A name with a data suffix, such as .jsonl, is one file."""
         if not out:
             raise UsageError("The output path is empty. Name a folder or a file with -o.")
         if may_be_file and _DATA_SUFFIX.search(out):
@@ -106,21 +107,23 @@ class Destination:
 
     @property
     def hidden(self) -> str:
+        """Gives the folder for a run's own files, such as its journal and its partitions."""
         return f"{self.folder}/{HIDDEN}"
 
     @property
     def named_container(self) -> tuple[str | None, str | None]:
-        """The container and compression that the name of the one file implies."""
+        """Gives the container and compression that the name of the one file implies."""
         found = _DATA_SUFFIX.search(self.file or "")
         codecs = {"gz": "gzip", "zst": "zstd"}
         return (found[1].lower(), codecs.get((found[2] or "").lower())) if found else (None, None)
 
     @property
     def file_name(self) -> str | None:
-        """The one data file, as reports name it: relative to `folder`."""
+        """Names the one data file as reports do: relative to `folder`."""
         return self.file and f"../{self.file.rpartition('/')[2]}"
 
     def path(self, name: str) -> str:
+        """Gives the full path of a file that a report names."""
         return self.file if self.file and name == self.file_name else f"{self.folder}/{name}"
 
     def check(self, *, overwrite: bool, inputs: Iterable[str] = ()) -> Contents:
@@ -211,7 +214,7 @@ class Destination:
         return name == self.file_name or any(pattern.fullmatch(name) for pattern in patterns)
 
     def _check_gitignore(self) -> None:
-        """An existing .gitignore is never edited, so it must already cover the side outputs."""
+        """Refuses a .gitignore that does not cover the side outputs, since none is edited."""
         store, path = store_for(self.folder), self.path(GITIGNORE)
         if not store.stat(path):
             return

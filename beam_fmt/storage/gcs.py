@@ -1,4 +1,4 @@
-"""Google Cloud Storage."""
+"""Keeps files in Google Cloud Storage."""
 
 import contextlib
 import os
@@ -33,7 +33,7 @@ _FAULTS = (GoogleAPIError, GoogleAuthError, DataCorruption, OSError, urllib3.exc
 
 
 class GcsStore(BucketStore):
-    """The store for gs:// paths."""
+    """Makes the requests for gs:// paths."""
 
     def __init__(self, emulator: str | None) -> None:
         # Else the client asks about each bucket, only to label traces.
@@ -107,7 +107,7 @@ class GcsStore(BucketStore):
 
     @contextlib.contextmanager
     def _upload(self, path: str) -> Iterator[Callable[[bytes], None]]:
-        """An unfinished upload is left alone, since it costs nothing and expires."""
+        """Starts an upload. An unfinished one is left alone, since it costs nothing and expires."""
         writer = _Writer(self._blob(path), chunk_size=PART_SIZE, content_type=_BYTES)
         yield self._asking(path, "upload")(writer.write)
         with self._asking(path, "upload"):
@@ -125,7 +125,7 @@ class GcsStore(BucketStore):
 
 
 def _reason(response: Any) -> str:
-    """Return Google's sentence on why it refused, which a download gives bare, not as JSON."""
+    """Gives Google's sentence on why it refused, which a download sends bare, not as JSON."""
     text = getattr(response, "text", "")
     with contextlib.suppress(ValueError, LookupError, TypeError):
         text = str(orjson.loads(text)["error"]["message"])
@@ -141,4 +141,4 @@ def _credentials() -> Any:
 
 class _Writer(BlobWriter):  # type: ignore[misc]
     def __del__(self) -> None:
-        """The inherited one would publish whatever had been written."""
+        """Does nothing. The inherited method would publish whatever had been written."""

@@ -1,4 +1,4 @@
-"""Data sets on the Hugging Face Hub, which are read in ranges and never written."""
+"""Reads data sets on the Hugging Face Hub, in ranges. They are never written."""
 
 import contextlib
 import re
@@ -45,7 +45,7 @@ def _explained(repo: str) -> Iterator[None]:
 
 
 class HubStore(BucketStore):
-    """The store for hf://datasets/OWNER/NAME[@REVISION][/PATH]."""
+    """Makes the requests for hf://datasets/OWNER/NAME[@REVISION][/PATH]."""
 
     calls_at_once = 8
 

@@ -1,4 +1,4 @@
-"""A lock made of plain objects in a bucket.
+"""Makes a lock out of plain objects in a bucket.
 
 A conditional write would not do: Alibaba's store refuses one, and the GCS emulator ignores it.
 Each contender writes a ticket and then lists them all: it holds the lock if it sees only its own.
@@ -22,7 +22,7 @@ DEAD_AFTER = 20.0
 
 @contextlib.contextmanager
 def lease(store: Store, folder: str, *, wait: bool) -> Iterator[Callable[[], None]]:
-    """Hold the lock in `folder`, and give a function that raises if it may have been lost."""
+    """Holds the lock in `folder`, and gives a function that raises if it may have been lost."""
     ticket = _Ticket(store, folder)
     renewing = threading.Thread(target=ticket.keep, daemon=True)
     try:

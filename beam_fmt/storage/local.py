@@ -1,4 +1,4 @@
-"""Files on this machine, or on a mount that all workers share."""
+"""Keeps files on this machine, or on a mount that all workers share."""
 
 import contextlib
 import errno
@@ -53,7 +53,7 @@ def _attempt(path: str, beside: str) -> Iterator[str]:
 
 
 class LocalStore(Store):
-    """The store for the local file system."""
+    """Keeps files in the local file system."""
 
     def stat(self, path: str) -> FileInfo | None:
         try:
@@ -179,7 +179,7 @@ def _is_at(file: BinaryIO, path: str) -> bool:
 
 
 def _is_folder(path: str) -> bool:
-    """Unlike `os.path.isdir`, this raises an error for a path that may not be looked at."""
+    """Acts as `os.path.isdir`, but raises an error for a path that may not be looked at."""
     try:
         return stat.S_ISDIR(os.stat(path or ".").st_mode)
     except (FileNotFoundError, NotADirectoryError):

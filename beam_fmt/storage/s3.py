@@ -1,4 +1,4 @@
-"""Amazon S3, and the stores that speak its protocol."""
+"""Keeps files in Amazon S3, or in a store that speaks its protocol."""
 
 import contextlib
 import errno
@@ -42,7 +42,7 @@ def _address(path: str) -> dict[str, str]:
 
 
 class S3Store(BucketStore):
-    """The store for s3:// paths."""
+    """Makes the requests for s3:// paths."""
 
     def __init__(self, endpoint: str | None) -> None:
         host = urlsplit(endpoint or "").hostname or ""

@@ -1,4 +1,4 @@
-"""Standard input and output, which the user names as `-`."""
+"""Handles standard input and output, which the user names as `-`."""
 
 import contextlib
 import shutil

@@ -1,4 +1,4 @@
-"""Files made of requests: a reader over byte ranges, and a writer over the parts of an upload."""
+"""Makes file objects of requests: a reader of byte ranges, and a writer of an upload's parts."""
 
 import io
 from collections.abc import Callable
@@ -12,7 +12,7 @@ _WINDOWS = 4
 
 
 class RangeReader(io.BufferedIOBase):
-    """A seekable file that fetches little after a seek, and more while reads are sequential."""
+    """Reads a remote file. It fetches little after a seek, and more while reads are sequential."""
 
     def __init__(self, fetch: Callable[[int, int], bytes], size: int) -> None:
         self._fetch, self._size = fetch, size
@@ -56,7 +56,7 @@ class RangeReader(io.BufferedIOBase):
 
 
 class PartWriter(io.RawIOBase):
-    """A file that passes what is written to `send`, in parts of exactly `PART_SIZE` bytes.
+    """Passes what is written on to `send`, in parts of exactly `PART_SIZE` bytes.
 
     Cloudflare R2 refuses parts of unequal size. The last part stays in `rest`.
     """

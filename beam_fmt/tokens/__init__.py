@@ -1,4 +1,4 @@
-"""Token lengths."""
+"""Counts each row's tokens, through a model's chat template."""
 
 from beam_fmt.core.options import option
 from beam_fmt.core.problems import UsageError

@@ -1,4 +1,4 @@
-"""The step that keeps a trainer from learning an empty answer in place of a call."""
+"""Keeps a trainer from learning an empty answer in place of a tool call."""
 
 from typing import TYPE_CHECKING
 
@@ -61,7 +61,7 @@ class CheckCalls(Step):
 
 
 def dropped_calls(template: "ChatTemplate", record: Record, turns: list[Turn]) -> str | None:
-    """Say how many of the turns' calls the template leaves out, if any."""
+    """Says how many of the turns' calls the template leaves out, if any."""
     marks: list[str] = []
 
     def marked(call: Call) -> Call:

@@ -1,4 +1,4 @@
-"""The step that measures each record in tokens."""
+"""Measures each record in tokens."""
 
 import re
 from collections.abc import Iterable
@@ -49,7 +49,7 @@ class TemplateRefused(Problem):
 
 
 class CountTokens(Step):
-    """The step that counts each record's tokens, and filters out those with more than `most`."""
+    """Counts each record's tokens, and filters out those with more than `most`."""
 
     weight = 100
 
@@ -99,7 +99,7 @@ class CountTokens(Step):
 
 
 def load_model(source: Source) -> tuple[Any, "ChatTemplate"]:
-    """Load the tokenizer and the chat template, once in each process."""
+    """Loads the tokenizer and the chat template, once in each process."""
     from beam_fmt.tokens.template import load_template
     from beam_fmt.tokens.vocabulary import load_vocabulary
 
@@ -109,7 +109,7 @@ def load_model(source: Source) -> tuple[Any, "ChatTemplate"]:
 def rendered(
     template: "ChatTemplate", record: Record, turns: list[Turn], *, is_prompt: bool = False
 ) -> str:
-    """Return the text that the template makes of these turns and the record's tools."""
+    """Gives the text that the template makes of these turns and the record's tools."""
     definitions = tools.wrapped(record.tools) if record.tools else None
     try:
         return template.render(list(map(_message, turns)), definitions, is_prompt=is_prompt)
@@ -120,7 +120,7 @@ def rendered(
 
 
 def _message(turn: Turn) -> dict[str, Any]:
-    """Write a turn as templates expect it: with arguments as an object, not as JSON text."""
+    """Writes a turn as templates expect it: with arguments as an object, not as JSON text."""
     item = message(turn)
     item["content"] = turn.text
     if turn.reasoning is not None:

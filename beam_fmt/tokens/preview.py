@@ -20,7 +20,7 @@ _MOST_TURNS = 200
 
 
 def model_views(record: Record, tokenizer: str, target: str | None) -> list[dict[str, Any]]:
-    """Return the conversation, or each side of a pair, as `pieces` of text and any `problem`.
+    """Gives the conversation, or each side of a pair, as `pieces` of text and any `problem`.
 
     Each piece has its `text`, its number of `tokens`, and whether it is `in_loss`.
     """
@@ -56,7 +56,7 @@ def model_views(record: Record, tokenizer: str, target: str | None) -> list[dict
 def _loss_bounds(
     template: "ChatTemplate", record: Record, turns: list[Turn], first: int, text: str
 ) -> Iterator[int]:
-    """Yield where each turn that is trained on starts and ends in `text`, from turn `first` on."""
+    """Yields where each turn that is trained on starts and ends in `text`, from `first` on."""
     end = 0
     for at, turn in enumerate(turns[first:], first):
         if not (turn.role == ASSISTANT if turn.weight is None else turn.weight):
@@ -78,11 +78,11 @@ def _loss_bounds(
 
 
 def _stand_in(turn: Turn) -> Turn:
-    """Keeps the calls, without which a template may refuse their results."""
+    """Replaces a turn's text. Its calls stay, or a template might refuse their results."""
     return turn.changed(text="\0", reasoning=None)
 
 
 def _shared(first: str, second: str) -> int:
-    """Return the length of the start that two texts share."""
+    """Gives the length of the start that two texts share."""
     pairs = enumerate(zip(first, second, strict=False))
     return next((at for at, (a, b) in pairs if a != b), min(len(first), len(second)))

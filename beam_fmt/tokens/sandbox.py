@@ -1,4 +1,4 @@
-"""Jinja's sandbox, which also stops a template that runs away in time or in size."""
+"""Extends Jinja's sandbox, so that it also stops a template that runs away in time or in size."""
 
 import functools
 import sys
@@ -36,7 +36,7 @@ class _Budget:
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
-    """A Jinja environment whose templates are metered, so that `render` can stop them."""
+    """Compiles Jinja templates with checks of time and size, so that `render` can stop them."""
 
     intercepted_binops = frozenset({"*", "**"})
 
@@ -45,7 +45,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return self.from_string(_Metering().visit(self.parse(text)).set_environment(self))
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        """These can outgrow any limit in one step, so they are checked beforehand."""
+        """Checks `*` and `**` beforehand, since they can outgrow any limit in one step."""
         power = right if operator == "**" and isinstance(right, int) else 1
         if isinstance(left, int) and left.bit_length() * power > _MOST_BITS:
             raise SecurityError("it makes a huge number")
@@ -56,7 +56,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
 
 def render(template: Template, values: dict[str, Any], seconds: float) -> str:
-    """Render a template. Raises `SecurityError` past `seconds` of CPU, or for far too much text."""
+    """Renders a template. Raises `SecurityError` past `seconds` of CPU or for far too much text."""
     return template.render({**values, _BUDGET: _Budget(values, seconds)})
 
 

@@ -1,4 +1,4 @@
-"""Where a tokenizer's files are: in a folder, or on the Hugging Face Hub."""
+"""Finds a tokenizer's files: in a folder, or on the Hugging Face Hub."""
 
 import contextlib
 import importlib.util
@@ -28,7 +28,7 @@ _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 
 @dataclass(frozen=True)
 class Source:
-    """The folder that holds a tokenizer's files, which may be a download from the Hub."""
+    """Names the folder that holds a tokenizer's files, which may be a download from the Hub."""
 
     name: str
     """The name or path as the user gave it. Messages show this, and never `folder`."""
@@ -38,7 +38,7 @@ class Source:
     on_hub: bool = False
 
     def read(self, file: str) -> bytes | None:
-        """Read a file, if it exists. A worker with no copy of a Hub model fetches the commit."""
+        """Reads a file, if it exists. A worker with no copy of a Hub model fetches the commit."""
         is_absent = self.on_hub and not os.path.isdir(self.folder)
         path = f"{_download(self.name, self.version) if is_absent else self.folder}/{file}"
         store = store_for(path)
@@ -49,7 +49,7 @@ class Source:
             raise self.unusable(fault) from None
 
     def settings(self, file: str) -> dict[str, Any]:
-        """Read a JSON file of settings. They are empty if there is no such file."""
+        """Reads a JSON file of settings. They are empty if there is no such file."""
         try:
             settings = json.loads(self.read(file) or "{}")
         except ValueError:
@@ -59,12 +59,12 @@ class Source:
         return settings
 
     def unusable(self, fault: str) -> UsageError:
-        """Return the error that says why this tokenizer cannot be used."""
+        """Makes the error that says why this tokenizer cannot be used."""
         return UsageError(f"--tokenizer {self.name}: {' '.join(fault.split())}.")
 
 
 def find_source(name: str) -> Source:
-    """Find the files that --tokenizer names, and download them if they are on the Hub."""
+    """Finds the files that --tokenizer names, and downloads them if they are on the Hub."""
     if not all(map(importlib.util.find_spec, ("tokenizers", "huggingface_hub"))):
         raise UsageError("--tokenizer needs the tokens extra. Run: pip install 'beam-fmt[tokens]'")
     folder = name.rstrip("/")

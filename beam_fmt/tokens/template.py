@@ -1,4 +1,4 @@
-"""A model's chat template, found and rendered as transformers does."""
+"""Finds and renders a model's chat template, as transformers does."""
 
 import functools
 import json
@@ -26,7 +26,7 @@ _SECONDS = 5.0
 
 
 class ChatTemplate:
-    """A model's chat template, which turns messages into the text that is trained on."""
+    """A chat template turns messages into the text that a model is trained on."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -47,6 +47,7 @@ class ChatTemplate:
         }
 
     def render(self, messages: list[Any], tools: list[Any] | None, *, is_prompt: bool) -> str:
+        """Gives the text of these messages. A prompt ends with the opening of an answer."""
         name = "tool_use" if tools and "tool_use" in self._templates else "default"
         row = {"messages": messages, "tools": tools, "add_generation_prompt": is_prompt}
         seconds = _SECONDS * max(1, len(messages) / 500) ** 2
@@ -63,7 +64,7 @@ load_template = functools.lru_cache(4)(ChatTemplate)
 
 
 def _find_texts(source: Source, config: dict[str, Any]) -> dict[str, str]:
-    """Return each template's text by its name. Files of their own outrank the settings."""
+    """Gives each template's text by its name. Files of their own outrank the settings."""
     files = {name: source.read(file) for name, file in TEMPLATE_FILES.items()}
     texts = {name: data.decode(errors="replace") for name, data in files.items() if data}
     if not texts:
@@ -89,7 +90,7 @@ def _sandbox() -> Sandbox:
 
 
 class _Generation(Extension):
-    """`{% generation %}` marks what is trained on, and adds no text."""
+    """Accepts `{% generation %}`, which marks what is trained on and adds no text."""
 
     tags: ClassVar[set[str]] = {"generation"}  # type: ignore[misc]
 
@@ -110,7 +111,7 @@ def _to_json(
     separators: tuple[str, str] | None = None,
     sort_keys: bool = False,
 ) -> str:
-    """Jinja's own filter escapes for HTML and sorts keys."""
+    """Replaces Jinja's `tojson`, which escapes for HTML and sorts keys."""
     return json.dumps(
         value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
     )

@@ -1,4 +1,4 @@
-"""A model's tokenizer, as a trainer gets it from transformers' AutoTokenizer."""
+"""Builds a model's tokenizer, as a trainer gets it from transformers' AutoTokenizer."""
 
 import functools
 from typing import Any
@@ -14,7 +14,7 @@ _ADDED_TOKEN = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized", "
 
 @functools.lru_cache(4)
 def load_vocabulary(source: Source) -> Any:
-    """Load the model's tokenizer, once in each process."""
+    """Loads the model's tokenizer, once in each process."""
     from tokenizers import Tokenizer  # An extra, without which this module must still import.
 
     data = source.read(VOCABULARY)
@@ -37,7 +37,7 @@ def load_vocabulary(source: Source) -> Any:
 
 
 def _added_tokens(file: dict[str, Any], config: dict[str, Any]) -> list[Any]:
-    """Return the file's added tokens, with those that only the settings list."""
+    """Gives the file's added tokens, with those that only the settings list."""
     tokens = {token["id"]: token for token in msgspec.json.decode(file.get("added_tokens", "[]"))}
     for number, token in config.get("added_tokens_decoder", {}).items():
         tokens[int(number)] = {**_ADDED_TOKEN, **token, "id": int(number)}
@@ -45,7 +45,7 @@ def _added_tokens(file: dict[str, Any], config: dict[str, Any]) -> list[Any]:
 
 
 def _splitting(own: bytes, config: dict[str, Any], model_type: str | None) -> dict[str, Any]:
-    """Return what the tokenizer's class puts in place of the file's `own` way to split text."""
+    """Gives what the tokenizer's class puts in place of the file's `own` way to split text."""
     # A folder may lack the model's config. Splitting off digits marks SmolLM and StarCoder.
     if not (model_type in _REBUILT_FOR if model_type else b'"Digits"' in own):
         return {}

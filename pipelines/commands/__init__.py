@@ -1,1 +1,1 @@
-"""One module for each command, or family of commands."""
+"""Holds one module for each command, or family of commands."""

@@ -1,4 +1,4 @@
-"""What the commands that run a job share: their options, their progress and their summary."""
+"""Holds what the commands that run a job share: their options, their progress and their summary."""
 
 import contextlib
 import logging
@@ -31,7 +31,7 @@ class GroupedOption(click.Option):
 
 
 class JobCommand(click.Command):
-    """A command whose help lists its `common` options first, and the others by group."""
+    """Lists its `common` options first in its help, and the others by group."""
 
     def __init__(self, *args: Any, common: Sequence[str] = (), **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -75,6 +75,7 @@ def parameters(
 
 
 def completer(words: Iterable[str]) -> Callable[[Any, Any, str], list[str]]:
+    """Makes the function with which a shell completes one of these words."""
     return lambda _context, _parameter, start: [word for word in words if word.startswith(start)]
 
 
@@ -84,12 +85,14 @@ inputs_argument = click.argument(
 
 
 def output_option(*, required: bool, help: str) -> Callable[[F], F]:
+    """Makes the decorator that adds `-o`."""
     return click.option(
         "-o", "--output", "out", required=required, type=click.Path(), metavar="OUT", help=help
     )
 
 
 def reporting_options(command: F) -> F:
+    """Adds --quiet and --json to a command."""
     command = click.option(
         "-q", "--quiet", is_flag=True, help="Print nothing unless the run fails."
     )(command)
@@ -101,7 +104,7 @@ def reporting_options(command: F) -> F:
 def run_and_report(
     job: Callable[..., Report], shown_out: str | None, options: dict[str, Any]
 ) -> int:
-    """Call `job` with the options that were given, and print what came of it."""
+    """Calls `job` with the options that were given, prints its report, and gives an exit status."""
     quiet, as_json = options.pop("quiet"), options.pop("as_json")
     given = {name: value for name, value in options.items() if value not in (None, (), False)}
     context = click.get_current_context()

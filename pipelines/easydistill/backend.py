@@ -1,4 +1,4 @@
-"""A config's variables, and its `backend` section as the options for calling a model."""
+"""Expands a config's variables, and turns its `backend` section into a model's options."""
 
 import os
 import re
@@ -13,7 +13,7 @@ _WRITTEN_KEY = "BEAM_FMT_CONFIG_KEY"
 
 
 class _Kind(NamedTuple):
-    """Where one type of back end finds its address and key: a setting, and else a variable."""
+    """Says where one type of back end finds its address and key: a setting, or else a variable."""
 
     address: str
     address_variable: str

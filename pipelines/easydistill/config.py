@@ -1,4 +1,4 @@
-"""One of EasyDistill's config files as a job. Its paths start from the working directory."""
+"""Runs one of EasyDistill's config files as a job. Its paths start from the working directory."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ def is_config(document: Mapping[str, Any]) -> bool:
 
 
 class Config:
-    """A config that has been read and checked. `inputs` and `out` take the place of its own."""
+    """Holds a config that was read and checked. `inputs` and `out` take the place of its own."""
 
     def __init__(
         self, path: str, document: Mapping[str, Any], inputs: tuple[str, ...], out: str

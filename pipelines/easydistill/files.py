@@ -1,4 +1,4 @@
-"""The files that a config names beside its output, each of which gets the rows of one stage."""
+"""Writes the files that a config names beside its output. Each gets the rows of one stage."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -13,7 +13,7 @@ from beam_fmt.storage.ownership import checksum_of
 
 @dataclass(frozen=True)
 class NamedFile:
-    """A JSONL file outside the output. Its checksum is noted, to tell it from a user's file."""
+    """Stands for a JSONL file outside the output. A stored checksum tells it from a user's file."""
 
     path: str
 
@@ -23,7 +23,7 @@ class NamedFile:
 
     @property
     def _note(self) -> str:
-        """Lies beside the file, since several configs may name the same one."""
+        """Gives the checksum's path. It is beside the file, which several configs may name."""
         folder, slash, name = self.path.rpartition("/")
         return f"{folder}{slash}.{name}.checksum"
 

@@ -1,4 +1,4 @@
-"""Which stages a config stands for, and which of its settings each of them gets."""
+"""Works out which stages a config stands for, and which of its settings each of them gets."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -71,7 +71,7 @@ _LIMITS = ("skip_empty", "min_length", "max_length")
 
 
 class Planned(NamedTuple):
-    """One of our stages with its parameters, and the files that get its rows."""
+    """Names one of our stages, with its parameters and the files that get its rows."""
 
     name: str
     values: Values
@@ -97,7 +97,7 @@ def section(config: Mapping[str, Any], name: str) -> Values:
 
 
 class Translation:
-    """The `stages` of a config, and the settings in it that are `ignored` by all of them."""
+    """Finds the `stages` of a config, and the settings in it that are `ignored` by all of them."""
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         self._config, self._job = config, job_type_of(config)

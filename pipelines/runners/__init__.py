@@ -1,4 +1,4 @@
-"""Running a planned job on one of Beam's runners. Beam is imported only once it is needed."""
+"""Runs a planned job on one of Beam's runners. Beam is imported only once it is needed."""
 
 import importlib
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ __all__ = ["NEWS", "Runner", "RunnerOptions", "runner_for"]
 
 
 def runner_for(options: RunnerOptions, beam_args: Sequence[str]) -> Runner:
-    """Return the runner that the options name."""
+    """Gives the runner that the options name."""
     if options.kind == "direct":
         return Local(options, beam_args)
     import_beam()

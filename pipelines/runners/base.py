@@ -1,4 +1,4 @@
-"""What a job needs from a runner."""
+"""Defines what a job needs from a runner."""
 
 import contextlib
 import logging
@@ -17,7 +17,7 @@ NEWS = logging.getLogger("beam_fmt.runners")
 
 
 class Runner(contextlib.ExitStack):
-    """A way to run a job's graph. As a context manager, it stops whatever it has started."""
+    """A runner runs a job's graph. As a context manager, it stops whatever it has started."""
 
     is_remote = False
     """Whether the work happens in other programs, which may outlive this one."""
@@ -32,12 +32,12 @@ class Runner(contextlib.ExitStack):
 
     @abstractmethod
     def check(self, paths: Sequence[str]) -> None:
-        """Refuse options that cannot work, and paths that the workers cannot reach."""
+        """Refuses options that cannot work, and paths that the workers cannot reach."""
 
     @abstractmethod
     def rehearse(self, job: Job) -> int:
-        """Build the job's graph without running it, and give its size in bytes."""
+        """Builds the job's graph without running it, and gives its size in bytes."""
 
     @abstractmethod
     def run(self, job: Job, blocks: list[Block], progress: Progress) -> str | None:
-        """Run the job to its end. If it was only handed over, give where it can be watched."""
+        """Runs the job to its end. If it was only handed over, gives where it can be watched."""

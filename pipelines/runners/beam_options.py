@@ -1,4 +1,7 @@
-"""Beam's own options, which follow a `--`. Beam itself passes over one that it does not know."""
+"""Builds and checks Beam's own options, which follow a `--`. Beam ignores an unknown one.
+
+Beam ignores one that it does not know.
+"""
 
 import argparse
 import contextlib
@@ -22,7 +25,7 @@ _SECRETS = ("--s3_access_key_id", "--s3_secret_access_key", "--s3_session_token"
 
 
 def beam_options(beam_args: Sequence[str], runner: str, **defaults: Any) -> Any:
-    """Build Beam's options. The user's `beam_args` win over `defaults`, which may be None."""
+    """Builds Beam's options. The user's `beam_args` win over `defaults`, which may be None."""
     flags = [f"--{name}={value}" for name, value in defaults.items() if value is not None]
     return PipelineOptions(
         [*flags, *beam_args], runner=runner, save_main_session=False, pipeline_type_check=False
@@ -30,7 +33,7 @@ def beam_options(beam_args: Sequence[str], runner: str, **defaults: Any) -> Any:
 
 
 def check_beam_args(beam_args: Sequence[str], more: Callable[[], Iterable[str]] = tuple) -> None:
-    """Refuse unknown or harmful options. `more` is asked, if need be, for the runner's own."""
+    """Refuses unknown or harmful options. `more` is asked, if need be, for the runner's own."""
     for name in (word.partition("=")[0] for word in beam_args):
         if name in _OURS:
             raise UsageError(f"beam-fmt sets Beam's {name} itself. {_OURS[name]}")
@@ -50,7 +53,7 @@ def check_beam_args(beam_args: Sequence[str], more: Callable[[], Iterable[str]] 
 
 
 def unknown_to_beam(beam_args: Sequence[str]) -> list[str]:
-    """Return the words of `beam_args` that are none of Beam's options."""
+    """Gives the words of `beam_args` that are none of Beam's options."""
     return _unknown(_beam_parser(), beam_args)
 
 

@@ -1,4 +1,4 @@
-"""What Flink and Dataflow share."""
+"""Holds what the Flink and Dataflow runners share."""
 
 import contextlib
 import re
@@ -11,7 +11,7 @@ from transforms.failures import marked_failure
 
 
 def refuse_local(paths: Sequence[str], workers: str) -> None:
-    """Refuse any path that is not in a bucket, since `workers` could not reach it."""
+    """Refuses any path that is not in a bucket, since `workers` could not reach it."""
     for path in paths:
         if not is_remote(path):
             raise UsageError(f"{workers} cannot reach {path}. Use a gs:// or s3:// path.")
@@ -19,7 +19,7 @@ def refuse_local(paths: Sequence[str], workers: str) -> None:
 
 @contextlib.contextmanager
 def cancelling_on_interrupt(cancel: Callable[[], object]) -> Iterator[None]:
-    """Cancel the job on Ctrl-C. It would otherwise go on unseen, and be paid for."""
+    """Cancels the job on Ctrl-C. It would otherwise go on unseen, and be paid for."""
     try:
         yield
     except KeyboardInterrupt:
@@ -32,7 +32,7 @@ def cancelling_on_interrupt(cancel: Callable[[], object]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def failing_in_one_line(what: str, advice: str) -> Iterator[None]:
-    """Turn a runner's failure into a one-line error, whose cause holds the whole message."""
+    """Turns a runner's failure into a one-line error, whose cause holds the whole message."""
     try:
         yield
     except (UsageError, OSError):
@@ -44,7 +44,7 @@ def failing_in_one_line(what: str, advice: str) -> Iterator[None]:
 
 
 def gist(error: Exception) -> str:
-    """Return the line of a Python or Java traceback that says why, which is the last."""
+    """Gives the line of a Python or Java traceback that says why, which is the last."""
     lines = [line for line in str(error).splitlines() if line.strip() and not line[0].isspace()]
     if not lines:
         return type(error).__name__

@@ -1,4 +1,4 @@
-"""On Google Cloud Dataflow."""
+"""Runs jobs on Google Cloud Dataflow."""
 
 import contextlib
 import importlib
@@ -29,7 +29,7 @@ _BUCKET_PATH = r"gs://[a-z0-9][-_a-z0-9.]+[a-z0-9]/.*"
 
 
 class Dataflow(Runner):
-    """The runner for Google Cloud Dataflow."""
+    """Submits a job to Dataflow, and waits for its end unless --no-wait is given."""
 
     is_remote = True
 
@@ -100,7 +100,7 @@ class Dataflow(Runner):
 
 
 def _check_location(cloud: Any) -> None:
-    """Require a project, a region and a bucket. Beam would run gcloud, or make a bucket."""
+    """Requires a project, a region and a bucket. Beam would run gcloud, or make a bucket."""
     temp = cloud.temp_location or cloud.staging_location
     given = {"--project": cloud.project, "--region": cloud.region, "--temp-location": temp}
     if missing := [name for name, value in given.items() if not value]:

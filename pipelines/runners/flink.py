@@ -1,4 +1,4 @@
-"""On Apache Flink: a cluster, or else one inside Beam's job server on this machine."""
+"""Runs jobs on Apache Flink: on a cluster, or else inside Beam's job server on this machine."""
 
 import functools
 import math
@@ -42,7 +42,7 @@ _PAUSES = (10, 20, 40)
 
 
 class Flink(Runner):
-    """The runner for Apache Flink."""
+    """Runs a job on Flink, through Beam's job server."""
 
     def check(self, paths: Sequence[str]) -> None:
         check_beam_args(self.beam_args, self._java_options)
@@ -82,7 +82,7 @@ class Flink(Runner):
 
     @functools.cached_property
     def settled(self) -> Any:
-        """Beam's options for the job, fitted to the cluster's version and slots."""
+        """Gives Beam's options for the job, fitted to the cluster's version and slots."""
         options, image = self.options, self.options.worker_image
         given = beam_options(self.beam_args, "FlinkRunner", flink_master=options.flink_master)
         master = FlinkRunner.add_http_scheme(given.view_as(FlinkRunnerOptions).flink_master)
@@ -104,7 +104,7 @@ class Flink(Runner):
 
     @functools.cached_property
     def _endpoint(self) -> str | None:
-        """The job server's address. One is started unless the user has one or needs none."""
+        """Gives the job server's address. One is started unless the user has one or needs none."""
         options = self.settled
         endpoint: str | None = options.view_as(PortableOptions).job_endpoint
         flink = options.view_as(FlinkRunnerOptions)
@@ -123,7 +123,7 @@ class Flink(Runner):
 
 
 def _run_persistently(job: Job, options: Any) -> None:
-    """Run the job, and resume it if Flink gives it up, as it does when it loses a machine."""
+    """Runs the job, and resumes it if Flink gives it up, as it does when it loses a machine."""
     for pause in (*_PAUSES, None):
         try:
             with pipeline_of(job, options) as pipeline:
@@ -137,7 +137,7 @@ def _run_persistently(job: Job, options: Any) -> None:
 
 
 def _overview(master: str) -> dict[str, Any]:
-    """The cluster's version and slots. Unasked, Beam would use one slot, and wait long for it."""
+    """Asks for the cluster's version and slots. Without them, Beam would use only one slot."""
     try:
         overview: dict[str, Any] = _ask(master, "overview")
     except urllib3.exceptions.SSLError:
@@ -150,14 +150,17 @@ def _overview(master: str) -> dict[str, Any]:
 
 
 def _python_workers(master: str, overview: dict[str, Any]) -> int:
-    """Return one for each slot of a task manager. Beam takes 0 to mean its cores less one."""
+    """Counts a worker for each slot of a task manager. To Beam, 0 means its cores less one.
+
+    Beam takes 0 to mean its cores less one.
+    """
     if master in MAGIC_HOST_NAMES:
         return os.cpu_count() or 0
     return math.ceil(int(overview.get("slots-total", 0)) / int(overview.get("taskmanagers") or 1))
 
 
 def _is_one_local_worker(master: str, overview: dict[str, Any]) -> bool:
-    """Two task managers would give our workers the same names, and stop each other's."""
+    """Tells whether the cluster is one local task manager. Two would clash over workers' names."""
     host = urllib3.util.parse_url(master).host
     return host in ("localhost", "127.0.0.1") and overview.get("taskmanagers") == 1
 
@@ -171,7 +174,7 @@ def _version(overview: dict[str, Any]) -> str | None:
 
 
 def _cancel(master: str, name: str) -> None:
-    """Cancel a job through Flink, since Beam's own way only stops waiting for a batch job."""
+    """Cancels a job through Flink, since Beam's own way only stops waiting for a batch job."""
     for job in _ask(master, "jobs/overview")["jobs"] if master not in MAGIC_HOST_NAMES else ():
         if job["name"] == name:
             _ask(master, f"jobs/{job['jid']}?mode=cancel", "PATCH")

@@ -1,4 +1,4 @@
-"""Beam's job server: the Java program that turns a graph into a Flink job.
+"""Runs Beam's job server, the Java program that turns a graph into a Flink job.
 
 Beam would stop it only at exit, and let Ctrl-C end it before it could cancel the job.
 """
@@ -37,7 +37,7 @@ _EXPOSED = (
 
 @contextlib.contextmanager
 def job_server(options: Any) -> Iterator[str]:
-    """Run the job server for as long as the block lasts, and give its address once it answers."""
+    """Runs the job server for as long as the block lasts, and gives its address once it answers."""
     with tempfile.TemporaryDirectory(prefix="beam-fmt-") as folder, _ignoring_lost_connections():
         command, port = _command(options, Path(folder))
         log = Path(folder, "log")
@@ -90,7 +90,7 @@ def _answers(port: int, java: subprocess.Popen[bytes]) -> bool:
 
 @contextlib.contextmanager
 def _ignoring_lost_connections() -> Iterator[None]:
-    """When Java ends, each of Beam's threads that was listening to it would print a traceback."""
+    """Silences the tracebacks that Beam's listening threads would print when Java ends."""
     former, earlier = threading.excepthook, set(threading.enumerate())
 
     def hook(failure: threading.ExceptHookArgs) -> None:

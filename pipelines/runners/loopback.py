@@ -35,7 +35,7 @@ class OnLoopback {
 
 
 def job_server_on_loopback(java: str, jar: str, folder: Path) -> list[str]:
-    """Return the Java arguments that replace `-jar JAR`, if this Java can run a source file.
+    """Gives the Java arguments that replace `-jar JAR`, if this Java can run a source file.
 
     Whatever host they are given, Beam's Java services listen on "any address". So the job server is
     started by a few lines that first make this mean loopback.
@@ -48,7 +48,7 @@ def job_server_on_loopback(java: str, jar: str, folder: Path) -> list[str]:
 
 
 def is_exposed(process: int) -> bool:
-    """Return whether the process listens on all interfaces."""
+    """Tells whether the process listens on all interfaces."""
     sockets = psutil.Process(process).net_connections()
     listening = (each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN)
     return any(ipaddress.ip_address(address).is_unspecified for address in listening)
@@ -56,7 +56,7 @@ def is_exposed(process: int) -> bool:
 
 @contextlib.contextmanager
 def worker_pool() -> Iterator[str]:
-    """Run Beam's worker pool and give its address. Some versions of Beam would open it to all."""
+    """Runs Beam's worker pool and gives its address. Some versions of Beam would open it to all."""
     server = grpc.server(ThreadPoolExecutor(), options=[("grpc.so_reuseport", 0)])
     pool = BeamFnExternalWorkerPoolServicer()
     beam_fn_api_pb2_grpc.add_BeamFnExternalWorkerPoolServicer_to_server(pool, server)

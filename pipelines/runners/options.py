@@ -1,4 +1,4 @@
-"""Where a job runs."""
+"""Declares the options that say where a job runs."""
 
 from beam_fmt.core.options import Options, flag, option
 from beam_fmt.core.problems import UsageError, nearest
@@ -53,6 +53,6 @@ class RunnerOptions(Options):
 
     @property
     def kind(self) -> str:
-        """The runner's short name. Beam's names, such as DataflowRunner, mean the same as ours."""
+        """Gives the runner's short name. Beam's names, such as DataflowRunner, are accepted too."""
         name = self.runner.lower().removesuffix("runner")
         return "direct" if name == "fnapi" else name

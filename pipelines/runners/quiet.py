@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def leaving_logging_alone() -> Iterator[None]:
-    """Stop Beam from giving the root logger a handler that prints."""
+    """Stops Beam from giving the root logger a handler that prints."""
     root, handler = logging.getLogger(), logging.NullHandler()
 
     def is_news(record: logging.LogRecord) -> bool:
@@ -25,7 +25,7 @@ def leaving_logging_alone() -> Iterator[None]:
 
 
 def import_beam() -> None:
-    """Import Beam with the garbage collector off, since the import leaves nothing to collect."""
+    """Imports Beam with the garbage collector off, since the import leaves nothing to collect."""
     was_collecting = gc.isenabled()
     gc.disable()
     try:

@@ -22,7 +22,7 @@ _UNWANTED = shutil.ignore_patterns("__pycache__", ".*")
 
 
 def build_wheel(folder: str) -> Path:
-    """Write a wheel of the three packages into `folder`, and return its path."""
+    """Writes a wheel of the three packages into `folder`, and returns its path."""
     needs = "".join(f"Requires-Dist: {pin}\n" for pin in sorted(set(_pins())))
     about = f"Metadata-Version: 2.1\nName: beam-fmt\nVersion: {VERSION}\n{needs}"
     with tempfile.TemporaryDirectory() as root:
@@ -37,7 +37,7 @@ def build_wheel(folder: str) -> Path:
 
 
 def _pins() -> Iterator[str]:
-    """Pin each dependency to its version here, since another compressor gives other bytes."""
+    """Pins each dependency to its version here, since another compressor gives other bytes."""
     try:
         declared = metadata.requires("beam-fmt") or []
     except metadata.PackageNotFoundError:

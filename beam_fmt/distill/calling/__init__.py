@@ -1,1 +1,1 @@
-"""What the stages that call a model are made of. The stages themselves are in `stages/`."""
+"""Holds the parts of the stages that call a model. The stages themselves are in `stages/`."""

@@ -1,4 +1,4 @@
-"""What all the stages that call a model have in common."""
+"""Defines the base classes of the stages that call a model."""
 
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -29,7 +29,7 @@ P = TypeVar("P", bound=Prompting)
 
 
 class Forecast(NamedTuple):
-    """The most that a stage makes of its rows, for a dry run."""
+    """A forecast is the most rows and calls that a stage makes, for a dry run."""
 
     rows: int
     calls: int = 0
@@ -38,7 +38,7 @@ class Forecast(NamedTuple):
 
 
 class ModelStage(ImageStage[C], Streaming):
-    """A stage that calls a model. A subclass says in `work` what is done for one row."""
+    """A model stage calls a model. A subclass says in `work` what is done for one row."""
 
     defaults: ClassVar[Mapping[str, Any]] = {"temperature": 0.7, "max_tokens": 2048}
     calls_in_turn: int = 1
@@ -75,7 +75,7 @@ class ModelStage(ImageStage[C], Streaming):
         yield batch
 
     def depends_on(self) -> Any:
-        """A rerun resumes from the stored replies alone, so that failed calls are made again."""
+        """Differs each time, so a rerun resumes from stored replies alone and retries failures."""
         return uuid.uuid4().hex
 
     def first_of(self, row: Row, *keys: str) -> Content:
@@ -98,6 +98,7 @@ class ModelStage(ImageStage[C], Streaming):
         return with_images(prompt, self.inlined(row, file)) if has_images else prompt
 
     def usage(self, tally: Tally) -> list[dict[str, Any]]:
+        """Gives the stage's requests, tokens and cost for each model, from the run's tally."""
         by_model: dict[str, dict[str, int]] = {}
         for name, amount in sorted(tally.counts.get(USAGE, {}).items()):
             label, counter, model = name.split("\t", 2)
@@ -124,7 +125,7 @@ class ModelStage(ImageStage[C], Streaming):
 
 
 class Prompted(ModelStage[P]):
-    """A model stage with one template, which is checked before any call is made."""
+    """Calls a model with one template, which is checked before any call is made."""
 
     prompt: ClassVar[str | None] = None
     """The name of its bundled prompt. Without one, the row's text is sent as it is."""

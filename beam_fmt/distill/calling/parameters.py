@@ -1,4 +1,4 @@
-"""The parameters that the model stages share. They have EasyDistill's names."""
+"""Declares the parameters that the model stages share. They have EasyDistill's names."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -10,7 +10,7 @@ from beam_fmt.distill.stage import Amount, Count, Positive
 
 
 class Sampling(Options):
-    """The settings of one kind of call."""
+    """Holds the settings of one kind of call."""
 
     model_id: str | None = option(default=None, help="This stage's model, in place of --model.")
     temperature: Amount | None = option(default=None, help="How freely the model samples.")
@@ -23,7 +23,7 @@ class Sampling(Options):
 
 
 class Templated(Options):
-    """A prompt in place of the bundled one."""
+    """Holds the user's prompt, which replaces the bundled one."""
 
     prompt_template: str | None = option(default=None, help="Your own prompt.")
     prompt_template_file: str | None = option(
@@ -32,7 +32,7 @@ class Templated(Options):
 
 
 class Calling(Sampling, Inlining):
-    """What every model stage takes."""
+    """Holds the parameters that every model stage takes."""
 
     max_workers: Positive | None = option(
         default=None, help="The most requests at once, unless --concurrency is given."
@@ -42,7 +42,7 @@ class Calling(Sampling, Inlining):
 
 
 class Prompting(Templated, Calling):
-    """What a stage with one prompt takes."""
+    """Holds the parameters of a stage with one prompt."""
 
     system_prompt: str | None = option(default=None, help="The system prompt to send.")
 

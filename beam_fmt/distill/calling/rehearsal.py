@@ -1,4 +1,4 @@
-"""A dry run: counts the calls that a job would make, and makes none."""
+"""Counts the calls that a job would make, for a dry run, and makes none."""
 
 import asyncio
 import contextlib

@@ -37,7 +37,7 @@ _RESULTS_AT_ONCE = 128
 
 
 class Run(NamedTuple):
-    """One model stage's tasks, and all that is needed to do them."""
+    """A run holds one model stage's tasks, and all that is needed to do them."""
 
     label: str
     given: Calling

@@ -18,7 +18,7 @@ Ask = Callable[[Request, Retries], Awaitable[Reply]]
 
 @dataclass(slots=True)
 class Task:
-    """One row on its way through a model stage."""
+    """Holds one row on its way through a model stage, and makes its calls."""
 
     row: Row
     number: int
@@ -36,7 +36,7 @@ class Task:
 
     @property
     def row_id(self) -> str:
-        """The row's `id` as text, or else its number."""
+        """Gives the row's `id` as text, or else its number."""
         value = self.row.get("id")
         return str(self.number) if value in (None, "") else stringified(value)
 

@@ -1,4 +1,4 @@
-"""Prompts: the bundled ones, and the user's own in their place."""
+"""Reads and checks prompts: the bundled ones, and the user's own in their place."""
 
 import string
 from collections.abc import Collection

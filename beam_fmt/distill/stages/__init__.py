@@ -1,4 +1,4 @@
-"""The registry of stages, from which the command, its help, recipes and the docs all draw."""
+"""Lists all stages, for the command, its help, recipes and the docs."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""From judged agent trajectories to training rows."""
+"""Makes training rows of judged agent trajectories."""
 
 from typing import Any
 

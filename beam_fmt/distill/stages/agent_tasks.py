@@ -1,4 +1,4 @@
-"""From personas to tasks with tools, and from a task's rollouts to a verdict on them."""
+"""Has a model make tasks with tools from personas, and judge each task's rollouts."""
 
 import contextlib
 import re
@@ -33,7 +33,7 @@ P = TypeVar("P", bound=Prompting)
 
 
 class _Tagged(Rewrite[P]):
-    """A stage whose reply has a tag for each column. Every tag is needed, and the last counts."""
+    """Reads a column from each tag of the reply. Every tag is needed, and the last counts."""
 
     defaults: ClassVar[Mapping[str, Any]] = {**Rewrite.defaults, "max_tokens": 8192}
     columns: ClassVar[Mapping[str, str]]

@@ -1,4 +1,4 @@
-"""Rollouts: an agent solves a task, while models play its tools and its user."""
+"""Makes rollouts: an agent solves a task, while models play its tools and its user."""
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping

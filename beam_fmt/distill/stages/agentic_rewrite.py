@@ -1,4 +1,4 @@
-"""Rewriting an image prompt in three calls: plan, rewrite and reflect."""
+"""Rewrites an image prompt in three calls: plan, rewrite and reflect."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar

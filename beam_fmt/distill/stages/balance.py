@@ -1,4 +1,4 @@
-"""Resampling categories to a target distribution."""
+"""Resamples categories to a target distribution."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -42,7 +42,7 @@ class Parameters(Options):
 
 
 class _Draw(Ranking):
-    """A row's fate follows from its rank in its category, so no worker needs to see the others."""
+    """Draws or repeats each row by its rank in its category, so no worker sees the others."""
 
     reorders = True
 
@@ -87,7 +87,7 @@ class _Draw(Ranking):
 
 
 def _permuted(numbers: NDArray[Any], sizes: NDArray[Any], seeds: NDArray[Any]) -> NDArray[np.int64]:
-    """Where a seeded shuffle of `range(size)` puts each number, without making that shuffle.
+    """Gives where a seeded shuffle of `range(size)` puts each number, without making it.
 
     A Feistel network permutes a power of four. It is applied until the number is in range again.
     """

@@ -1,4 +1,4 @@
-"""Mixing chains of thought by difficulty and verbosity."""
+"""Mixes chains of thought by difficulty and verbosity."""
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -93,7 +93,7 @@ class CotMix(ScoredStage[Parameters]):
         return marked.drop(self._problems(batch, scores))
 
     def _problems(self, batch: Batch, scores: dict[str, Scores]) -> dict[int, Problem]:
-        """A row's problem is the last of these that it has."""
+        """Gives each failing row's problem. Of several, the last that is found here counts."""
         edges, least = self.given.cd_bins, self.given.min_correctness
         difficulty, correctness = scores[_DIFFICULTY], np.trunc(scores[_CORRECTNESS])
         problems: dict[int, Problem] = {}

@@ -1,4 +1,4 @@
-"""The expand operation: a model makes new prompts from seeds."""
+"""Has a model make new prompts from seeds."""
 
 import contextlib
 import random

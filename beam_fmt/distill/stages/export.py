@@ -1,4 +1,4 @@
-"""Preference pairs in EasyDistill's three export layouts."""
+"""Writes preference pairs in EasyDistill's three export formats."""
 
 from collections.abc import Iterable
 from typing import Any, Literal, TypeVar
@@ -23,6 +23,8 @@ from beam_fmt.distill.values import (
 
 
 class Export(Replies):
+    """Holds the parameters of a stage that writes pairs."""
+
     format: Literal["llama_factory_alpaca", "llama_factory_sharegpt", "openai_messages"] = option(
         default="llama_factory_alpaca", help="The layout to write. Alpaca has no system prompt."
     )
@@ -32,11 +34,12 @@ E = TypeVar("E", bound=Export)
 
 
 class Exporter(Builder[E]):
-    """A stage that writes pairs in the layout that `format` names."""
+    """Writes pairs in the format that the parameter `format` names."""
 
     def exported(
         self, batch: Batch, system: str | None, prompt: Content, chosen: Any, rejected: Any
     ) -> Row:
+        """Gives one pair as a row, after checking both replies."""
         given = self.given
         chosen, rejected = given.reply(chosen, "chosen"), given.reply(rejected, "rejected")
         if given.format == "openai_messages":
@@ -68,7 +71,7 @@ class Exporter(Builder[E]):
 
 
 def _with_placeholders(parts: list[Row]) -> tuple[str, Row]:
-    """LLaMA-Factory lists images in a column, and marks their places in the text."""
+    """Gives a prompt as LLaMA-Factory takes it: with `<image>` marks, and a column of images."""
     images = [part["image_url"]["url"] for part in parts if part["type"] != "text"]
     marked = sum(part["text"].count("<image>") for part in parts if part["type"] == "text")
     if images and marked not in (0, len(images)):

@@ -1,4 +1,4 @@
-"""Instructions and responses out of tagged text."""
+"""Takes instructions and responses out of tagged text."""
 
 from beam_fmt.core.batch import Batch
 from beam_fmt.core.jsontext import Row

@@ -1,4 +1,4 @@
-"""Keeping the rows that score well."""
+"""Keeps the rows that score well."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -96,7 +96,7 @@ class _Filter(ScoredStage[T]):
         return list(dict.fromkeys([*self.gates, *(self.averaged if self.given.ranks else ())]))
 
     def _gate(self, batch: Batch, scores: Mapping[str, Scores]) -> dict[int, Problem]:
-        """For each row that fails, a score that is no number or else its first shortfall."""
+        """Gives each failing row's problem: a score that is no number, or its first low one."""
         problems: dict[int, Problem] = {}
         for metric in self.gates:
             problems = not_numbers(batch, metric, scores[metric]) | problems
@@ -120,7 +120,7 @@ class _Filter(ScoredStage[T]):
 
 
 def _means(columns: list[Scores]) -> Scores:
-    """Over the scores that each row has as numbers. NaN if it has none."""
+    """Averages the scores that each row has as numbers. Gives NaN for a row with none."""
     total, count = np.zeros((2, len(columns[0])))
     with np.errstate(all="ignore"):
         for values in columns:

@@ -1,4 +1,4 @@
-"""The generate operation: a teacher answers each prompt, and its reply is kept whole."""
+"""Has a teacher answer each prompt, and keeps its reply whole."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar, TypeVar

@@ -1,4 +1,4 @@
-"""Putting local images inside their rows."""
+"""Puts local images inside their rows."""
 
 from beam_fmt.core.batch import Batch
 from beam_fmt.distill.inlining import ImageStage, Inlining

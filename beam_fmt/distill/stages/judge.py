@@ -1,4 +1,4 @@
-"""The judge operation: a model scores each reply. A score that is unclear is null, never 0."""
+"""Has a model score each reply. A score that is unclear is null, never 0."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Literal, TypeVar

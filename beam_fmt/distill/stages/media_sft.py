@@ -1,4 +1,4 @@
-"""From prompts and the pictures or videos that were made of them to conversations."""
+"""Makes conversations of prompts and the pictures or videos that were made from them."""
 
 from typing import ClassVar, TypeVar
 

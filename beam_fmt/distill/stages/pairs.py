@@ -1,4 +1,4 @@
-"""From scored candidates to preference pairs."""
+"""Makes preference pairs of scored candidates."""
 
 import math
 from typing import Any
@@ -15,6 +15,8 @@ _CANDIDATE_KEYS = ("candidates", "candidate_scores", "candidate_correctness", "c
 
 
 class Pairing(Options):
+    """Holds the parameters that decide which pairs are made."""
+
     min_margin: Amount = option(
         default=0.0, help="The least by which the chosen score must exceed the rejected one."
     )
@@ -22,6 +24,8 @@ class Pairing(Options):
 
 
 class PromptKeys(Options):
+    """Holds the parameters that name the keys of a row's prompts."""
+
     instruction_key: Key = option(default="instruction", help="The key that holds the prompt.")
     system_key: Key = option(default="system", help="The key that holds the system prompt.")
 

@@ -1,4 +1,4 @@
-"""The rewrite and classify operations: one call for each row, whose reply becomes columns."""
+"""Holds the stages that make one call for each row, whose reply becomes columns."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, TypeVar
@@ -50,6 +50,8 @@ class Rewrite(Prompted[P]):
 
 
 class InstructionParameters(Prompting):
+    """Holds the parameters of a stage that sends each row's instruction."""
+
     instruction_key: Key = option(default="instruction", help="The key that holds the prompt.")
 
 

@@ -1,4 +1,4 @@
-"""The bookkeeping around a model's rewrites."""
+"""Measures a model's rewrites against their originals."""
 
 from collections.abc import Iterable
 from typing import ClassVar, TypeVar

@@ -1,4 +1,4 @@
-"""Scoring candidate solutions against a reference answer."""
+"""Scores candidate solutions against a reference answer."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""From prompts and replies to conversations."""
+"""Makes conversations of prompts and replies."""
 
 from collections.abc import Iterable
 from typing import Any, ClassVar, TypeVar
@@ -57,7 +57,7 @@ def _metadata(row: Row, batch: Batch) -> Row:
 
 
 class Deduplicated(Replies):
-    """The parameters of a stage that writes conversations."""
+    """Holds the parameters of a stage that writes conversations."""
 
     dedup_key: tuple[Key, ...] = option(
         default=(),
@@ -67,6 +67,7 @@ class Deduplicated(Replies):
 
     @property
     def compared(self) -> list[str]:
+        """Lists the keys that `dedup_key` compares."""
         joint = {"instruction_response": ["instruction", "response"]}
         return [name for key in self.dedup_key for name in joint.get(key, [key])]
 
