@@ -85,7 +85,7 @@ def run_stages(
 ) -> Report:
     """Runs a job that may call a model. The receipt of its dry run counts the calls."""
     steps = [step for stage in stages for step in stage]
-    server = next((step.place.server for step in steps if isinstance(step, ModelStage)), None)
+    server = next((step.context.server for step in steps if isinstance(step, ModelStage)), None)
     is_dry = RunnerOptions.pick(options).dry_run
     if server:
         if server.base_url or not is_dry:

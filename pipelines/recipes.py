@@ -67,7 +67,7 @@ def read_recipe(path: str, inputs: tuple[str, ...], out: Path | None) -> "Recipe
     return Recipe.of(path, document, inputs, out)
 
 
-class _Made(NamedTuple):
+class _RecipeStep(NamedTuple):
     """Holds one step of a recipe, ready to run."""
 
     name: str
@@ -157,7 +157,7 @@ class Recipe:
         stages = [step.steps for step in made]
         return run_stages("run", self.inputs, self.out, stages, last.get("to"), settings, options)
 
-    def _add_draws(self, mixture: Mixture, made: list[_Made], *, counts_tokens: bool) -> None:
+    def _add_draws(self, mixture: Mixture, made: list[_RecipeStep], *, counts_tokens: bool) -> None:
         if all(step.name != CONVERT for step in made):
             for name, values in mixture.sources.items():
                 if others := values.keys() - {"input", *keys_of([DrawOptions, ReadOptions])}:
@@ -168,13 +168,13 @@ class Recipe:
 
     def _stage(
         self, number: int, name: str, values: Mapping[str, Any], options: Mapping[str, Any]
-    ) -> _Made:
+    ) -> _RecipeStep:
         label = labels_of([other for other, _ in self.steps])[number - 1]
         folders = (os.getcwd(), _absolute(os.path.dirname(self.path)))
         stage = find_stage(name).of(values, StageContext(label, folders, server_of(options)))
-        return _Made(name, stage.steps(), stage.given.values(), stage.changes_rows)
+        return _RecipeStep(name, stage.steps(), stage.given.values(), stage.changes_rows)
 
-    def _conversion(self, number: int, values: dict[str, Any]) -> _Made:
+    def _conversion(self, number: int, values: dict[str, Any]) -> _RecipeStep:
         target = find_target(str(values["to"]))
         numbers = [at for at, (name, _) in enumerate(self.steps, 1) if name == CONVERT]
         first, last = number == numbers[0], number == numbers[-1]
@@ -188,10 +188,10 @@ class Recipe:
             raise UsageError("Only the last step can split. Move `split` there.")
         checked = {k: v for group in FEATURES for k, v in group.pick(values).values().items()}
         given = {k: v for k, v in checked.items() if values.get(k) is not None}
-        return _Made(CONVERT, steps, {"to": target.name, **given})
+        return _RecipeStep(CONVERT, steps, {"to": target.name, **given})
 
 
-def _explain_late_errors(made: list[_Made]) -> None:
+def _explain_late_errors(made: list[_RecipeStep]) -> None:
     """Adds a note that, after the first pass, a rejected row's `raw` is not the input's text."""
     stages = [step.steps for step in made]
     for at in range(1, len(made)):
@@ -216,7 +216,7 @@ class _RawIsChanged(Step):
             )
 
 
-def _forget_stale_tokens(made: list[_Made]) -> bool:
+def _forget_stale_tokens(made: list[_RecipeStep]) -> bool:
     """Tells whether the rows' token counts still hold at the end, and drops them if they do not."""
     counts_tokens = False
     for step in made:

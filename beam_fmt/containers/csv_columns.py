@@ -13,7 +13,7 @@ VERDICT_COLUMNS = ("label", "kto_tag")
 VERDICTS = {"true": True, "false": False}
 
 
-class Columns:
+class CsvColumns:
     """Makes rows of cells, a whole column at a time."""
 
     def __init__(self, header: list[str]) -> None:

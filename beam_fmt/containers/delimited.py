@@ -13,7 +13,7 @@ from beam_fmt.containers import buffer as buffers
 from beam_fmt.containers.brackets import match_end
 from beam_fmt.containers.buffer import Buffer, Derived, chunk_of
 from beam_fmt.containers.chunk import Chunk, DamagedInput, Undecoded
-from beam_fmt.containers.csv_columns import Cells, Columns
+from beam_fmt.containers.csv_columns import Cells, CsvColumns
 from beam_fmt.containers.csv_dialect import FENCE, Dialect, as_names, read_dialect
 from beam_fmt.containers.settings import EXCERPT_SIZE, RowTooLarge
 from beam_fmt.core.jsontext import InvalidEncoding
@@ -57,7 +57,7 @@ def _text(data: bytes) -> str:
 class _Reader:
     def __init__(self, dialect: Dialect, limit: int) -> None:
         self._dialect, self._limit = dialect, limit
-        self._columns, self._width = Columns(dialect.header), len(dialect.header)
+        self._columns, self._width = CsvColumns(dialect.header), len(dialect.header)
         self._line = 0
         self._damage: DamagedInput | None = None
 

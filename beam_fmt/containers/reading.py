@@ -18,7 +18,7 @@ from beam_fmt.containers.encoding import detecting, encoding_of, marked_encoding
 from beam_fmt.containers.json_array import find_json_array
 from beam_fmt.containers.json_lines import find_json_lines, read_json_lines
 from beam_fmt.containers.settings import ReadOptions
-from beam_fmt.containers.sniffing import packaging_of, syntax_of, telling_head
+from beam_fmt.containers.sniffing import head_for_syntax, packaging_of, syntax_of
 from beam_fmt.storage import FileInfo, is_remote, store_for
 
 _MAX_LAYERS = 6
@@ -30,7 +30,7 @@ def split_file(file: FileInfo, block_size: int, options: ReadOptions) -> list[Fi
     """Splits a file into parts of about `block_size` bytes, as far as its container allows."""
     if file.size > block_size:
         with _open(file) as stream, contextlib.suppress(DamagedInput):
-            head = telling_head(partial(_first_bytes, stream), options.row_limit)
+            head = head_for_syntax(partial(_first_bytes, stream), options.row_limit)
             if packaging_of(head) == "parquet":
                 from beam_fmt.containers.parquet_reading import split_parquet
 
@@ -221,7 +221,7 @@ class _PartReader:
             yield from self._utf8_text(source)
 
     def _utf8_text(self, source: Buffer) -> Iterator[Chunk | Undecoded]:
-        head = telling_head(source.peek, self._limit)
+        head = head_for_syntax(source.peek, self._limit)
         try:
             syntax, start = syntax_of(head)
             if syntax == "table":

@@ -85,7 +85,7 @@ def packaging_of(head: bytes) -> Packaging:
     return "parquet" if re.match(rb"PAR[1E](?![\w ,;])", head) else "text"
 
 
-def telling_head(peek: Callable[[int], bytes], limit: int) -> bytes:
+def head_for_syntax(peek: Callable[[int], bytes], limit: int) -> bytes:
     """Gives enough of a text's first bytes for `syntax_of`. `peek` gives as many as it is asked.
 
     An object that opens with a long list may be a row or a wrapper, and only its later keys tell.

@@ -14,7 +14,7 @@ from openpyxl.utils.escape import unescape
 
 from beam_fmt.containers.buffer import Derived, chunk_of
 from beam_fmt.containers.chunk import Chunk, DamagedInput, UnsupportedInput
-from beam_fmt.containers.csv_columns import Cells, Columns
+from beam_fmt.containers.csv_columns import Cells, CsvColumns
 from beam_fmt.containers.csv_dialect import SAMPLED_ROWS, as_names, find_header
 from beam_fmt.core.wording import listed
 
@@ -100,7 +100,7 @@ def _chunks(records: Iterator[Record]) -> Iterator[Chunk]:
     )
     while some := list(islice(rows, _CHUNK_ROWS)):
         width = max(len(header), *(len(cells) for _, cells in some))
-        columns = Columns(_padded(header, width))
+        columns = CsvColumns(_padded(header, width))
         table = [_padded(cells, width) for _, cells in some]
         lines = [number for number, _ in some]
         yield chunk_of(columns.rows(table), lines, lines[-1], Derived(columns.original, table))

@@ -18,7 +18,7 @@ _KEPT = ("http://", "https://", "data:image")
 _FILES_AT_ONCE = 8
 
 
-class Inlining(Options):
+class ImageParameters(Options):
     """Holds the parameters that say where a row's images are."""
 
     images_key: Key = option(default="images", help="The key that holds the images.")
@@ -29,7 +29,7 @@ class Inlining(Options):
     )
 
 
-G = TypeVar("G", bound=Inlining)
+G = TypeVar("G", bound=ImageParameters)
 
 
 class ImageStage(Stage[G]):
@@ -42,7 +42,7 @@ class ImageStage(Stage[G]):
         for root in roots:
             if not (is_remote(root) or os.path.isdir(root)):
                 raise UsageError(f"image_root {root} is not a folder. Check the path.")
-        self.folders = [*roots, *self.place.folders]
+        self.folders = [*roots, *self.context.folders]
 
     def inlined(self, row: Row, file: str) -> list[str]:
         """Returns the references of a row from `file`, with each local one as a data URL."""

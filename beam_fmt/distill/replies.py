@@ -9,7 +9,7 @@ from beam_fmt.distill.stage import Count
 from beam_fmt.distill.values import as_text
 
 
-class Lengths(Options):
+class LengthParameters(Options):
     """Holds the limits on a reply's length."""
 
     min_length: Count = option(default=0, help="Leave out a shorter reply, in characters.")
@@ -27,7 +27,7 @@ class Lengths(Options):
             raise OutsideLength(f"{what} has {length} characters; max_length is {self.max_length}")
 
 
-class Replies(Lengths):
+class ReplyParameters(LengthParameters):
     """Holds the parameters of a stage that writes replies into training rows."""
 
     system_prompt: str | None = option(default=None, help="For the rows that have none.")

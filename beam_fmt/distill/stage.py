@@ -57,14 +57,14 @@ class Stage(Step, Generic[P]):
     """Its own defaults for parameters that it shares with other stages."""
     changes_rows: ClassVar[bool] = True
 
-    def __init__(self, given: P, place: StageContext | None = None) -> None:
+    def __init__(self, given: P, context: StageContext | None = None) -> None:
         self.given = given
-        self.place = place or StageContext()
-        self.label = self.place.label or self.name
+        self.context = context or StageContext()
+        self.label = self.context.label or self.name
         self.prepare()
 
     @classmethod
-    def of(cls, values: Mapping[str, Any], place: StageContext | None = None) -> "Stage[Any]":
+    def of(cls, values: Mapping[str, Any], context: StageContext | None = None) -> "Stage[Any]":
         """Makes the stage with these parameters. Raises `UsageError` for a wrong name or value."""
         known = cls.parameters.declared()
         for name in map(str, values):
@@ -74,7 +74,7 @@ class Stage(Step, Generic[P]):
             stated = {name: value for name, value in values.items() if value is not None}
             given = cls.parameters.pick({**cls.defaults, **stated})
             jsontext.encode(given.values())
-            return cls(given, place)
+            return cls(given, context)
         except UnicodeError:
             raise UsageError(
                 f"{cls.name}: a parameter has half of a character, or bytes that are not UTF-8."

@@ -33,7 +33,7 @@ def is_public(text: str) -> bool:
     return address.is_global and not is_special and not any(address in n for n in _ALSO_PRIVATE)
 
 
-def addresses_of(host: str, port: int, *, allow_private: bool) -> list[str]:
+def _addresses_of(host: str, port: int, *, allow_private: bool) -> list[str]:
     """Looks up the host's IP addresses, and refuses a private one unless that is allowed."""
     found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
     addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
@@ -53,7 +53,7 @@ class _Connection(HTTPConnection):
         urllib3 has no public hook for this. test_web.py fails if this one is no longer called.
         """
         try:
-            addresses = addresses_of(self.host, self.port, allow_private=self._allow_private)
+            addresses = _addresses_of(self.host, self.port, allow_private=self._allow_private)
         except socket.gaierror as error:
             raise NameResolutionError(self.host, self, error) from error
         failure: OSError | None = None

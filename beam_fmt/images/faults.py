@@ -133,7 +133,7 @@ class UnusableReference(Problem):
     """
 
 
-def what_else(start: bytes) -> str | None:
+def why_not_media(start: bytes) -> str | None:
     """Names a file that often arrives in place of media, such as a web page, from its start."""
     if not start:
         return "it is empty"

@@ -18,11 +18,11 @@ from cachetools import LRUCache
 from beam_fmt.core.options import parse_size
 from beam_fmt.core.problems import Problem
 from beam_fmt.formats import Format
-from beam_fmt.images.faults import ImageTooLarge, NotMedia, RefusedImageType, what_else
+from beam_fmt.images.faults import ImageTooLarge, NotMedia, RefusedImageType, why_not_media
 from beam_fmt.images.limits import MOST_RECORDING_BYTES
 from beam_fmt.images.opening import MediaRequest, Opener
 from beam_fmt.images.options import ImageSettings
-from beam_fmt.images.references import naming
+from beam_fmt.images.references import naming_reference
 from beam_fmt.images.search_path import MediaFile
 from beam_fmt.model.media import SUFFIX_TYPES, mime_type
 from beam_fmt.model.record import Media
@@ -106,7 +106,7 @@ class Loader:
     def _image(self, wanted: MediaRequest) -> LoadedMedia:
         with ExitStack() as stack:
             # Only what goes wrong in reading is the row's fault, so keeping stays outside.
-            with naming(wanted.reference):
+            with naming_reference(wanted.reference):
                 original, located = stack.enter_context(self._opener.open(wanted, self._most_bytes))
                 with self._decoding:
                     file, picture = self._fitted(original)
@@ -144,13 +144,13 @@ class Loader:
         # Rows that are only compared with, as by --exclude, need the same hashes as those written.
         is_copied = self._options.rewrites_content and bool(self._folder or not self._keeps)
         with ExitStack() as stack:
-            with naming(wanted.reference):
+            with naming_reference(wanted.reference):
                 most = MOST_RECORDING_BYTES if is_copied else None
                 file, located = stack.enter_context(self._opener.open(wanted, most))
                 if located and not _MEDIA_SUFFIX.search(located.name):
                     raise NotMedia("its name has no suffix of a video or a sound")
                 file.seek(0)
-                if mistake := what_else(file.read(512)):
+                if mistake := why_not_media(file.read(512)):
                     raise NotMedia(mistake)
                 path = located.path if located else None
                 if not is_copied:

@@ -4,7 +4,7 @@ import io
 from collections.abc import Sequence
 
 from beam_fmt.images.limits import MOST_BYTES
-from beam_fmt.images.references import check_size, encode_data, naming
+from beam_fmt.images.references import check_size, encode_data, naming_reference
 from beam_fmt.images.search_path import SearchPath
 from beam_fmt.storage import store_for
 
@@ -16,7 +16,7 @@ def inline_file(reference: str, folders: Sequence[str]) -> str:
     """
     from beam_fmt.images.pictures import examine
 
-    with naming(reference):
+    with naming_reference(reference):
         located = SearchPath(folders).find(reference)
         check_size(located.size, MOST_BYTES)
         content = store_for(located.real).read(located.real)

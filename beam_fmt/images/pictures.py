@@ -10,7 +10,7 @@ from typing import IO, Any
 from PIL import Image, ImageFile, ImageOps, ImageSequence, UnidentifiedImageError
 
 from beam_fmt.core.problems import Problem
-from beam_fmt.images.faults import DamagedImage, ImageTooLarge, NotAnImage, what_else
+from beam_fmt.images.faults import DamagedImage, ImageTooLarge, NotAnImage, why_not_media
 from beam_fmt.images.limits import MOST_PIXELS
 
 # Pillow knows more types, but hands some to other programs, and no trainer expects them.
@@ -138,4 +138,4 @@ def _opened(file: IO[bytes]) -> Iterator[ImageFile.ImageFile]:
 def _unidentified(start: bytes) -> Problem:
     if start.startswith(_SIGNATURES):
         return DamagedImage("its header is cut short or damaged")
-    return NotAnImage(what_else(start) or "it is not an image of a known type")
+    return NotAnImage(why_not_media(start) or "it is not an image of a known type")

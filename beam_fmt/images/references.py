@@ -48,7 +48,7 @@ def shown(reference: str) -> str:
 
 
 @contextlib.contextmanager
-def naming(reference: str) -> Iterator[None]:
+def naming_reference(reference: str) -> Iterator[None]:
     """Turns whatever goes wrong in reading into a `Problem` that starts with the reference."""
     try:
         yield

@@ -27,7 +27,7 @@ _LONGEST_WAIT = 120
 _TRANSIENT_STATUSES = {408, 425, 429, 500, 502, 503, 504}
 _SLOWEST = 8_000
 """Bytes a second, after the time-out has passed."""
-_HOPELESS = 256
+_MOST_FAILURES = 256
 """After this many failures in a row, a host's URLs get no retries."""
 _HOSTS_KEPT_OPEN = 16
 _CHUNK = 256 * 1024
@@ -44,7 +44,7 @@ class _TimedOut(_Transient, abstract=True):
 class _Host:
     def __init__(self, pool: HTTPConnectionPool, at_once: int) -> None:
         self.pool = pool
-        self.turns = threading.Semaphore(at_once)
+        self.slots = threading.Semaphore(at_once)
         self.quiet_until = 0.0
         self.failures = 0
 
@@ -93,13 +93,13 @@ class WebClient:
         waits = list(_WAITS)
         while True:
             try:
-                with host.turns:
+                with host.slots:
                     while (quiet := host.quiet_until - time.monotonic()) > 0:
                         time.sleep(quiet)
                     location = self._request(host, url, file, most_bytes)
             except _Transient as failure:
                 host.failures += 1
-                if not waits or host.failures > _HOPELESS:
+                if not waits or host.failures > _MOST_FAILURES:
                     raise FetchFailed(str(failure)) from None
                 time.sleep(waits.pop(0) * random.uniform(0.75, 1.25))
                 if isinstance(failure, _TimedOut):
@@ -183,7 +183,7 @@ def _check_status(response: BaseHTTPResponse, host: _Host) -> None:
         wait = Retry().get_retry_after(response) or 0.0
     if wait > _LONGEST_WAIT:
         raise FetchFailed(f"{answer}, and asks for a wait of over {_LONGEST_WAIT} seconds")
-    if host.failures < _HOPELESS:
+    if host.failures < _MOST_FAILURES:
         host.quiet_until = max(host.quiet_until, time.monotonic() + wait)
     raise _Transient(answer)
 

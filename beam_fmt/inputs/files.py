@@ -14,9 +14,9 @@ from beam_fmt.containers import ReadOptions, is_data_name
 from beam_fmt.core.options import split_commas
 from beam_fmt.core.problems import UsageError
 from beam_fmt.core.wording import listed, printable
-from beam_fmt.inputs.folders import committed, hive_columns, with_splits
+from beam_fmt.inputs.folders import hive_columns, with_splits, without_working_files
 from beam_fmt.inputs.split_names import splits_by_name
-from beam_fmt.inputs.splits import check_splits, picked
+from beam_fmt.inputs.splits import check_splits, pick_splits
 from beam_fmt.storage import FileInfo, is_remote, store_for
 from beam_fmt.storage.base import as_typed, shown_name
 from beam_fmt.storage.destination import FOLDERS, JOURNAL, REPORT, REPORTS, Destination, read_report
@@ -58,7 +58,7 @@ def find_source(name: str, options: ReadOptions | None, out: Destination | None 
         _refuse_unfinished([file.path])
     else:
         files = _files_under(path, options, out, notes)
-    return Source(picked(shown_name(name), files, wanted), notes, commit)
+    return Source(pick_splits(shown_name(name), files, wanted), notes, commit)
 
 
 def find_sources(
@@ -105,7 +105,7 @@ def _files_under(
         found = [info for info in found if is_outside(info.path)]
     infos = {info.path: info for info in found}
     named = {path for path in infos if is_data_name(path[len(root) :])}
-    named = committed(root, named, set(infos), notes)
+    named = without_working_files(root, named, set(infos), notes)
     paths, skipped = _without_outputs(named, {info.path for info in reports}, root, name)
     if skipped:
         notes.append(

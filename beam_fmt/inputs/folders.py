@@ -35,7 +35,9 @@ class _Saved(msgspec.Struct):
     splits: list[str] = []
 
 
-def committed(root: str, paths: set[str], everything: set[str], notes: list[str]) -> set[str]:
+def without_working_files(
+    root: str, paths: set[str], everything: set[str], notes: list[str]
+) -> set[str]:
     """Gives those of `paths` that are rows of the data set, and not its writer's working files."""
     for kind, log in _TABLE_LOGS.items():
         if any(log.search(path[len(root) :]) for path in everything):

@@ -13,7 +13,7 @@ from beam_fmt.storage import FileInfo
 _SPLIT_NAME = re.compile(r"\w+(?:[.-]\w+)*")
 
 
-def picked(name: str, files: list[FileInfo], wanted: Sequence[str]) -> list[FileInfo]:
+def pick_splits(name: str, files: list[FileInfo], wanted: Sequence[str]) -> list[FileInfo]:
     """Gives one input's files of the wanted splits. Files of no split count as training rows."""
     if wanted:
         training = _training_split(wanted)

@@ -103,7 +103,7 @@ class Comparison:
                 if turn.role == SYSTEM:
                     system.append(turn.text)
                     continue
-                text = words_of(turn)
+                text = _words_of(turn)
                 turns.append((turn.role, text))
                 (answers if turn.role == ASSISTANT else sides[0]).append(text)
         exact = jsontext.encode((media, None if self.on else record.label, len(sides)))
@@ -115,7 +115,7 @@ def fingerprints_of(texts: Iterable[bytes]) -> Entries:
     return np.frombuffer(b"".join(map(xxhash.xxh3_128_digest, texts)), FINGERPRINT)
 
 
-def words_of(turn: Turn) -> str:
+def _words_of(turn: Turn) -> str:
     """Gives all that a plain turn says, with its reasoning and calls."""
     if turn.reasoning is None and not turn.calls:
         return turn.text
@@ -125,7 +125,7 @@ def words_of(turn: Turn) -> str:
 
 def without_placeholders(turn: Turn) -> str:
     """Gives a turn's words without `<image>` and the like, which formats place differently."""
-    text = words_of(turn)
+    text = _words_of(turn)
     for kind in {item.kind for item in turn.media}:
         text = text.replace(f"<{kind}>", " ")
     return text

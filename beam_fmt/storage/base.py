@@ -139,7 +139,7 @@ class Store(ABC):
         return path, None
 
     @contextlib.contextmanager
-    def _watching(self, path: str, version: str | None) -> Iterator[None]:
+    def _checking_version(self, path: str, version: str | None) -> Iterator[None]:
         """Raises `InputChanged` if the file changed during the block, in place of any error."""
 
         def check() -> None:

@@ -25,7 +25,7 @@ _GAP = 2**20
 _LARGEST_REQUEST = 16 * 2**20
 
 
-def locate(path: str) -> tuple[str, str]:
+def bucket_and_key(path: str) -> tuple[str, str]:
     """Splits a path into its bucket and its key."""
     found = _PATH.fullmatch(path)
     if not found:
@@ -36,12 +36,12 @@ def locate(path: str) -> tuple[str, str]:
     return found[1], found[2] or ""
 
 
-def described(path: str, size: int, tag: str) -> FileInfo:
+def object_info(path: str, size: int, tag: str) -> FileInfo:
     """Describes an object. Its version holds its size, so that a reader need not ask for that."""
     return FileInfo(path, size, f"{size}:{tag}")
 
 
-def refusal(status: int, path: str, action: str, detail: str = "") -> OSError:
+def http_error(status: int, path: str, action: str, detail: str = "") -> OSError:
     """Makes the error for an HTTP status. A client's own would quote upload URLs and key ids."""
     reason = f"HTTP {status} {detail}".strip()
     if status in (401, 403):
@@ -54,7 +54,7 @@ def refusal(status: int, path: str, action: str, detail: str = "") -> OSError:
     return OSError(errno.EIO, f"The store refused to {action} ({reason})", path)
 
 
-def no_answer(error: Exception, path: str) -> OSError:
+def connection_error(error: Exception, path: str) -> OSError:
     """Makes the error for a failed connection, without quoting an address."""
     return OSError(errno.EIO, f"No proper answer from the store ({type(error).__name__})", path)
 
@@ -86,7 +86,7 @@ class BucketStore(Store):
     def _delete(self, path: str) -> None: ...
 
     def stat(self, path: str) -> FileInfo | None:
-        if not locate(path)[1] or path.endswith("/"):
+        if not bucket_and_key(path)[1] or path.endswith("/"):
             return None
         try:
             return self._head(path)
@@ -115,7 +115,7 @@ class BucketStore(Store):
                 yield info
 
     def glob(self, pattern: str) -> Iterator[FileInfo]:
-        locate(pattern)
+        bucket_and_key(pattern)
         fixed = re.split(r"[*?\[]", pattern)[0]
         start = fixed.rindex("/") + 1
         wanted = pattern[start:].split("/")

@@ -21,7 +21,13 @@ from google.cloud.storage.retry import DEFAULT_RETRY
 from beam_fmt.core.problems import UsageError
 from beam_fmt.core.wording import clipped, printable
 from beam_fmt.storage.base import FileInfo
-from beam_fmt.storage.bucket import BucketStore, described, locate, no_answer, refusal
+from beam_fmt.storage.bucket import (
+    BucketStore,
+    bucket_and_key,
+    connection_error,
+    http_error,
+    object_info,
+)
 from beam_fmt.storage.streams import PART_SIZE
 
 FIRST_PATIENCE = 10.0
@@ -55,33 +61,33 @@ class GcsStore(BucketStore):
         self._retry = DEFAULT_RETRY.with_timeout(FIRST_PATIENCE)
 
     @contextlib.contextmanager
-    def _asking(self, path: str, action: str) -> Iterator[None]:
+    def _translating_errors(self, path: str, action: str) -> Iterator[None]:
         try:
             yield
         except RefreshError:
             raise UsageError(f"Google Cloud did not accept the credentials. {_LOG_IN}") from None
         except GoogleAPICallError as error:
-            raise refusal(int(error.code or 0), path, action, _reason(error.response)) from None
+            raise http_error(int(error.code or 0), path, action, _reason(error.response)) from None
         except InvalidResponse as error:
             response = error.response
-            raise refusal(response.status_code, path, action, _reason(response)) from None
+            raise http_error(response.status_code, path, action, _reason(response)) from None
         except _FAULTS as error:
-            raise no_answer(getattr(error, "cause", None) or error, path) from None
+            raise connection_error(getattr(error, "cause", None) or error, path) from None
         self._retry = DEFAULT_RETRY
 
     def _blob(self, path: str) -> Any:
-        bucket, key = locate(path)
+        bucket, key = bucket_and_key(path)
         return self._client.bucket(bucket).blob(key)
 
     def _head(self, path: str) -> FileInfo:
         blob = self._blob(path)
-        with self._asking(path, "read"):
+        with self._translating_errors(path, "read"):
             blob.reload(retry=self._retry)
-        return described(path, blob.size, str(blob.generation))
+        return object_info(path, blob.size, str(blob.generation))
 
     def _list(self, prefix: str, *, deep: bool = True) -> Iterator[FileInfo]:
-        bucket, key = locate(prefix)
-        with self._asking(prefix, "list"):
+        bucket, key = bucket_and_key(prefix)
+        with self._translating_errors(prefix, "list"):
             blobs = self._client.list_blobs(
                 bucket,
                 prefix=key,
@@ -90,37 +96,37 @@ class GcsStore(BucketStore):
                 retry=self._retry,
             )
             for blob in blobs:
-                yield described(f"gs://{bucket}/{blob.name}", blob.size, str(blob.generation))
+                yield object_info(f"gs://{bucket}/{blob.name}", blob.size, str(blob.generation))
         yield from (FileInfo(f"gs://{bucket}/{folder}", 0, "") for folder in blobs.prefixes)
 
     def _get(self, path: str, span: tuple[int, int] | None) -> tuple[bytes, str | None]:
         blob = self._blob(path)
         part = {"start": span[0], "end": span[1] - 1, "checksum": None} if span else {}
-        with self._asking(path, "read"):
+        with self._translating_errors(path, "read"):
             # Raw, because an object stored with Content-Encoding would else ignore the range.
             data = blob.download_as_bytes(raw_download=True, retry=self._retry, **part)
         return data, blob.generation and str(blob.generation)
 
     def _put(self, path: str, data: bytes) -> None:
-        with self._asking(path, "write"):
+        with self._translating_errors(path, "write"):
             self._blob(path).upload_from_string(data, _BYTES, retry=self._retry)
 
     @contextlib.contextmanager
     def _upload(self, path: str) -> Iterator[Callable[[bytes], None]]:
         """Starts an upload. An unfinished one is left alone, since it costs nothing and expires."""
         writer = _Writer(self._blob(path), chunk_size=PART_SIZE, content_type=_BYTES)
-        yield self._asking(path, "upload")(writer.write)
-        with self._asking(path, "upload"):
+        yield self._translating_errors(path, "upload")(writer.write)
+        with self._translating_errors(path, "upload"):
             writer.close()
 
     def copy(self, source: str, target: str) -> None:
         original, blob, token = self._blob(source), self._blob(target), None
-        with self._asking(source, "copy"):
+        with self._translating_errors(source, "copy"):
             while token := blob.rewrite(original, token=token, retry=self._retry)[0]:
                 pass
 
     def _delete(self, path: str) -> None:
-        with self._asking(path, "delete"):
+        with self._translating_errors(path, "delete"):
             self._blob(path).delete(retry=self._retry)
 
 

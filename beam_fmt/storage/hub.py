@@ -17,7 +17,7 @@ from huggingface_hub.utils import (  # type: ignore[attr-defined]
 
 from beam_fmt.core.problems import UsageError
 from beam_fmt.storage.base import FileInfo
-from beam_fmt.storage.bucket import BucketStore, described
+from beam_fmt.storage.bucket import BucketStore, object_info
 
 _PATH = re.compile(
     r"hf://datasets/(?P<repo>[\w.-]+/[\w.-]+)"
@@ -29,7 +29,7 @@ _SECONDS = 60
 
 
 @contextlib.contextmanager
-def _explained(repo: str) -> Iterator[None]:
+def _translating_errors(repo: str) -> Iterator[None]:
     try:
         yield
         return
@@ -66,7 +66,7 @@ class HubStore(BucketStore):
             )
         repo, revision = found["repo"], unquote(found["revision"] or "main")
         if not _COMMIT.fullmatch(revision):
-            with _explained(repo):
+            with _translating_errors(repo):
                 revision = str(
                     self._api.dataset_info(repo, revision=revision, timeout=_SECONDS).sha
                 )
@@ -74,7 +74,7 @@ class HubStore(BucketStore):
 
     def _files(self, repo: str, commit: str) -> dict[str, int]:
         if (repo, commit) not in self._sizes:
-            with _explained(repo):
+            with _translating_errors(repo):
                 tree = self._api.list_repo_tree(
                     repo, recursive=True, revision=commit, repo_type="dataset"
                 )
@@ -87,13 +87,13 @@ class HubStore(BucketStore):
         repo, commit, file = self._locate(path)
         if (size := self._files(repo, commit).get(file)) is None:
             raise FileNotFoundError(path)
-        return described(path, size, commit)
+        return object_info(path, size, commit)
 
     def _list(self, prefix: str, *, deep: bool = True) -> Iterator[FileInfo]:
         repo, commit, start = self._locate(prefix)
         for file, size in self._files(repo, commit).items():
             if file.startswith(start):
-                yield described(prefix + file[len(start) :], size, commit)
+                yield object_info(prefix + file[len(start) :], size, commit)
 
     def _get(self, path: str, span: tuple[int, int] | None) -> tuple[bytes, str | None]:
         repo, commit, file = self._locate(path)
@@ -103,7 +103,7 @@ class HubStore(BucketStore):
         headers = build_hf_headers() | {"Accept-Encoding": "identity"}
         if span:
             headers["Range"] = f"bytes={span[0]}-{span[1] - 1}"
-        with _explained(repo):
+        with _translating_errors(repo):
             response = http_backoff("GET", url, headers=headers, timeout=_SECONDS)
             hf_raise_for_status(response)
         is_whole = response.status_code == 200  # A server may ignore the range.

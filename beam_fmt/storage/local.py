@@ -98,7 +98,7 @@ class LocalStore(Store):
 
     @contextlib.contextmanager
     def open(self, path: str, version: str | None = None) -> Iterator[BinaryIO]:
-        with self._watching(path, version), open(path, "rb") as file:
+        with self._checking_version(path, version), open(path, "rb") as file:
             yield file
 
     @contextlib.contextmanager

@@ -14,7 +14,13 @@ from botocore.config import Config
 
 from beam_fmt.core.problems import UsageError
 from beam_fmt.storage.base import FileInfo
-from beam_fmt.storage.bucket import BucketStore, described, locate, no_answer, refusal
+from beam_fmt.storage.bucket import (
+    BucketStore,
+    bucket_and_key,
+    connection_error,
+    http_error,
+    object_info,
+)
 
 ATTEMPTS = 5
 _GIVE_KEYS = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE."
@@ -25,19 +31,19 @@ _COPYING = TransferConfig(multipart_threshold=4 * 2**30, multipart_chunksize=2**
 
 
 @contextlib.contextmanager
-def _asking(path: str, action: str) -> Iterator[None]:
+def _translating_errors(path: str, action: str) -> Iterator[None]:
     try:
         yield
     except exceptions.ClientError as error:
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
         code = str(error.response.get("Error", {}).get("Code", ""))
-        raise refusal(status, path, action, code if code.isalpha() else "") from None
+        raise http_error(status, path, action, code if code.isalpha() else "") from None
     except _CONNECTION_FAULTS as error:
-        raise no_answer(error, path) from None
+        raise connection_error(error, path) from None
 
 
 def _address(path: str) -> dict[str, str]:
-    bucket, key = locate(path)
+    bucket, key = bucket_and_key(path)
     return {"Bucket": bucket, "Key": key}
 
 
@@ -65,25 +71,25 @@ class S3Store(BucketStore):
             raise UsageError(f"The S3 settings are not usable ({fault}). {_GIVE_KEYS}") from None
 
     def _head(self, path: str) -> FileInfo:
-        with _asking(path, "read"):
+        with _translating_errors(path, "read"):
             found = self._client.head_object(**_address(path))
-        return described(path, found["ContentLength"], _tag(found))
+        return object_info(path, found["ContentLength"], _tag(found))
 
     def _list(self, prefix: str, *, deep: bool = True) -> Iterator[FileInfo]:
-        bucket, key = locate(prefix)
+        bucket, key = bucket_and_key(prefix)
         level = {} if deep else {"Delimiter": "/"}
         pages = self._client.get_paginator("list_objects_v2")
-        with _asking(prefix, "list"):
+        with _translating_errors(prefix, "list"):
             for page in pages.paginate(Bucket=bucket, Prefix=key, **level):
                 for item in page.get("Contents", ()):
-                    yield described(f"s3://{bucket}/{item['Key']}", item["Size"], _tag(item))
+                    yield object_info(f"s3://{bucket}/{item['Key']}", item["Size"], _tag(item))
                 for folder in page.get("CommonPrefixes", ()):
                     yield FileInfo(f"s3://{bucket}/{folder['Prefix']}", 0, "")
 
     def _get(self, path: str, span: tuple[int, int] | None) -> tuple[bytes, str | None]:
         part = {"Range": f"bytes={span[0]}-{span[1] - 1}"} if span else {}
         attempts = ATTEMPTS
-        with _asking(path, "read"):
+        with _translating_errors(path, "read"):
             while True:
                 answer = self._client.get_object(**_address(path), **part)
                 try:
@@ -93,12 +99,12 @@ class S3Store(BucketStore):
                         raise
 
     def _put(self, path: str, data: bytes) -> None:
-        with _asking(path, "write"):
+        with _translating_errors(path, "write"):
             self._client.put_object(**_address(path), Body=data)
 
     @contextlib.contextmanager
     def _upload(self, path: str) -> Iterator[Callable[[bytes], None]]:
-        with _asking(path, "write"):
+        with _translating_errors(path, "write"):
             begun = self._client.create_multipart_upload(**_address(path))
         upload = {**_address(path), "UploadId": begun["UploadId"]}
         parts: list[dict[str, Any]] = []
@@ -106,33 +112,33 @@ class S3Store(BucketStore):
         def send(part: bytes) -> None:
             if (number := len(parts) + 1) > _MOST_PARTS:
                 raise OSError(errno.EFBIG, "Too large for one object. Use more --shards", path)
-            with _asking(path, "upload"):
+            with _translating_errors(path, "upload"):
                 sent = self._client.upload_part(**upload, PartNumber=number, Body=part)
             parts.append({"PartNumber": number, "ETag": sent["ETag"]})
 
         try:
             yield send
-            with _asking(path, "upload"):
+            with _translating_errors(path, "upload"):
                 self._client.complete_multipart_upload(**upload, MultipartUpload={"Parts": parts})
         except BaseException:
-            with contextlib.suppress(OSError), _asking(path, "upload"):
+            with contextlib.suppress(OSError), _translating_errors(path, "upload"):
                 self._client.abort_multipart_upload(**upload)
             raise
 
     def copy(self, source: str, target: str) -> None:
-        with _asking(source, "copy"):
+        with _translating_errors(source, "copy"):
             self._client.copy(_address(source), **_address(target), Config=_COPYING)
 
     def _delete(self, path: str) -> None:
-        with _asking(path, "delete"):
+        with _translating_errors(path, "delete"):
             self._client.delete_object(**_address(path))
 
     def delete_folder(self, folder: str) -> None:
         super().delete_folder(folder)
         # The parts that a killed worker sent are in no listing, but are paid for.
-        bucket, key = locate(f"{folder}/")
+        bucket, key = bucket_and_key(f"{folder}/")
         pages = self._client.get_paginator("list_multipart_uploads")
-        with contextlib.suppress(OSError), _asking(folder, "delete"):
+        with contextlib.suppress(OSError), _translating_errors(folder, "delete"):
             for upload in pages.paginate(Bucket=bucket, Prefix=key).search("Uploads || `[]`"):
                 self._client.abort_multipart_upload(
                     Bucket=bucket, Key=upload["Key"], UploadId=upload["UploadId"]

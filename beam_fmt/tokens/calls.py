@@ -9,7 +9,7 @@ from beam_fmt.model.record import Call, Record, Turn
 from beam_fmt.rules.losses import CannotHoldTools
 from beam_fmt.steps.validate import TargetOptions, Validate
 from beam_fmt.tokens.counting import load_model, rendered
-from beam_fmt.tokens.source import Source
+from beam_fmt.tokens.source import TokenizerSource
 
 if TYPE_CHECKING:
     from beam_fmt.tokens.template import ChatTemplate
@@ -30,7 +30,7 @@ class CheckCalls(Step):
 
     weight = 50
 
-    def __init__(self, source: Source, target: str, options: TargetOptions) -> None:
+    def __init__(self, source: TokenizerSource, target: str, options: TargetOptions) -> None:
         self.source, self.may_remove = source, "tools" in options.losses
         self.validate = Validate(target, options, warn=False)
 

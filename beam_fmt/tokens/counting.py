@@ -15,7 +15,7 @@ from beam_fmt.formats.format import MEDIA
 from beam_fmt.formats.messages import message
 from beam_fmt.model import tools
 from beam_fmt.model.record import Record, Turn
-from beam_fmt.tokens.source import CONFIG, Source
+from beam_fmt.tokens.source import CONFIG, TokenizerSource
 
 if TYPE_CHECKING:
     from beam_fmt.tokens.template import ChatTemplate
@@ -53,7 +53,7 @@ class CountTokens(Step):
 
     weight = 100
 
-    def __init__(self, source: Source, most: int | None = None) -> None:
+    def __init__(self, source: TokenizerSource, most: int | None = None) -> None:
         self.source, self.most = source, most
         _, template = load_model(source)
         self._ignored = [
@@ -98,7 +98,7 @@ class CountTokens(Step):
             yield "Token counts cover text only. Leave room for images and other media."
 
 
-def load_model(source: Source) -> tuple[Any, "ChatTemplate"]:
+def load_model(source: TokenizerSource) -> tuple[Any, "ChatTemplate"]:
     """Loads the tokenizer and the chat template, once in each process."""
     from beam_fmt.tokens.template import load_template
     from beam_fmt.tokens.vocabulary import load_vocabulary

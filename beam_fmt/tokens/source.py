@@ -27,7 +27,7 @@ _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Source:
+class TokenizerSource:
     """Names the folder that holds a tokenizer's files, which may be a download from the Hub."""
 
     name: str
@@ -63,7 +63,7 @@ class Source:
         return UsageError(f"--tokenizer {self.name}: {' '.join(fault.split())}.")
 
 
-def find_source(name: str) -> Source:
+def find_source(name: str) -> TokenizerSource:
     """Finds the files that --tokenizer names, and downloads them if they are on the Hub."""
     if not all(map(importlib.util.find_spec, ("tokenizers", "huggingface_hub"))):
         raise UsageError("--tokenizer needs the tokens extra. Run: pip install 'beam-fmt[tokens]'")
@@ -73,12 +73,14 @@ def find_source(name: str) -> Source:
     if is_remote(folder) or os.path.isdir(folder):
         files = [store_for(folder).stat(f"{folder}/{file}") for file in _FILES]
         folder = folder if is_remote(folder) else os.path.abspath(folder)
-        return Source(name, folder, " ".join(file.version if file else "-" for file in files))
+        return TokenizerSource(
+            name, folder, " ".join(file.version if file else "-" for file in files)
+        )
     # A mistyped path is not sent to the Hub as a name.
     if not _HUB_NAME.fullmatch(name) or os.path.exists(name):
         raise UsageError(f"No folder found at {name}. Check the path given to --tokenizer.")
     folder = _download(name)
-    return Source(name, folder, os.path.basename(folder), on_hub=True)
+    return TokenizerSource(name, folder, os.path.basename(folder), on_hub=True)
 
 
 def _download(name: str, commit: str | None = None) -> str:

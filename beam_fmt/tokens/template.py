@@ -16,7 +16,7 @@ from beam_fmt.tokens.source import (
     PROCESSOR_TEMPLATE,
     SPECIAL_TOKENS,
     TEMPLATE_FILES,
-    Source,
+    TokenizerSource,
 )
 
 # Some templates print today's date. A fixed one keeps the same rows on every day.
@@ -28,7 +28,7 @@ _SECONDS = 5.0
 class ChatTemplate:
     """A chat template turns messages into the text that a model is trained on."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: TokenizerSource) -> None:
         self._source = source
         config = source.settings(CONFIG)
         texts = _find_texts(source, config)
@@ -63,7 +63,7 @@ class ChatTemplate:
 load_template = functools.lru_cache(4)(ChatTemplate)
 
 
-def _find_texts(source: Source, config: dict[str, Any]) -> dict[str, str]:
+def _find_texts(source: TokenizerSource, config: dict[str, Any]) -> dict[str, str]:
     """Gives each template's text by its name. Files of their own outrank the settings."""
     files = {name: source.read(file) for name, file in TEMPLATE_FILES.items()}
     texts = {name: data.decode(errors="replace") for name, data in files.items() if data}

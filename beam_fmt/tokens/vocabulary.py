@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from beam_fmt.tokens.source import CONFIG, MODEL_CONFIG, VOCABULARY, Source
+from beam_fmt.tokens.source import CONFIG, MODEL_CONFIG, VOCABULARY, TokenizerSource
 
 _REBUILT_FOR = ("llama", "starcoder2", "idefics3")
 """Model types for which AutoTokenizer splits text by the tokenizer's class, not by its file."""
@@ -13,7 +13,7 @@ _ADDED_TOKEN = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized", "
 
 
 @functools.lru_cache(4)
-def load_vocabulary(source: Source) -> Any:
+def load_vocabulary(source: TokenizerSource) -> Any:
     """Loads the model's tokenizer, once in each process."""
     from tokenizers import Tokenizer  # An extra, without which this module must still import.
 

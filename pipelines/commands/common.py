@@ -26,7 +26,7 @@ _RARE_GROUPS = ("EasyDistill rows", "Speed")
 """The groups of options that the help lists last."""
 
 
-class GroupedOption(click.Option):
+class _GroupedOption(click.Option):
     title = "Options"
 
 
@@ -61,7 +61,7 @@ def parameters(
                 continue
             words, default = choices(kind), field.default
             shown = f"  [default: {default}]" if default not in (None, (), False) else ""
-            option = GroupedOption(
+            option = _GroupedOption(
                 [flag(name), name],
                 is_flag=kind is bool or None,
                 multiple=typing.get_origin(kind) is tuple,

@@ -12,7 +12,7 @@ _WRITTEN_KEY = "BEAM_FMT_CONFIG_KEY"
 """The variable through which a key that is written out in a config reaches the workers."""
 
 
-class _Kind(NamedTuple):
+class _Backend(NamedTuple):
     """Says where one type of back end finds its address and key: a setting, or else a variable."""
 
     address: str
@@ -22,18 +22,18 @@ class _Kind(NamedTuple):
     usual_address: str | None = None
 
 
-_KINDS = {
-    "openai": _Kind(
+_BACKENDS = {
+    "openai": _Backend(
         "base_url", "OPENAI_BASE_URL", "api_key", "OPENAI_API_KEY", "https://api.openai.com/v1"
     ),
-    "pai_token": _Kind(
+    "pai_token": _Backend(
         "base_url",
         "PAI_TOKEN_BASE_URL",
         "api_key",
         "PAI_TOKEN_API_KEY",
         "https://cn-beijing.pai-token.aliyuncs.com/v1",
     ),
-    "pai_eas": _Kind("endpoint_url", "EAS_ENDPOINT_URL", "token", "EAS_TOKEN"),
+    "pai_eas": _Backend("endpoint_url", "EAS_ENDPOINT_URL", "token", "EAS_TOKEN"),
 }
 
 
@@ -61,8 +61,8 @@ def _value_of(found: re.Match[str]) -> str:
 def server_options(backend: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the options that a `backend` section stands for, but for those that are `given`."""
     name = str(expanded(backend.get("type") or "openai")).lower()
-    if not (kind := _KINDS.get(name)):
-        raise UsageError(f"beam-fmt has no back end of type {name!r}. {nearest(name, _KINDS)}")
+    if not (kind := _BACKENDS.get(name)):
+        raise UsageError(f"beam-fmt has no back end of type {name!r}. {nearest(name, _BACKENDS)}")
     known = ["type", "model_id", "timeout", "max_retries", kind.address, kind.key]
     for key in backend:
         if key not in known:
@@ -82,7 +82,7 @@ def server_options(backend: Mapping[str, Any], given: Mapping[str, Any]) -> dict
 
 
 def _address(name: str, written: Any) -> str:
-    kind = _KINDS[name]
+    kind = _BACKENDS[name]
     if not (address := written or os.environ.get(kind.address_variable) or kind.usual_address):
         raise UsageError(
             f"`backend` has no address. Set {kind.address} or {kind.address_variable}."

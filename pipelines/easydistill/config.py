@@ -65,7 +65,7 @@ class Config:
             made = [self._stage(*each, options) for each in zip(planned, labels, strict=True)]
             files = [[NamedFile(_path(f, "output_path")) for f in each.files] for each in planned]
             final = NamedFile(self._renamed or self.out)
-            files = [[file for file in each if file.place != final.place] for each in files]
+            files = [[file for file in each if file.real_path != final.real_path] for each in files]
             self._check(
                 [*(file for each in files for file in each), *[final] * bool(self._renamed)],
                 overrides,
@@ -96,9 +96,9 @@ class Config:
         return stage.of(values, StageContext(label, server=server_of(options)))
 
     def _check(self, files: list[NamedFile], overrides: Mapping[str, Any]) -> None:
-        inputs = {NamedFile(name).place for name in self.inputs}
+        inputs = {NamedFile(name).real_path for name in self.inputs}
         for file in files:
-            if file.place in inputs:
+            if file.real_path in inputs:
                 raise UsageError(
                     f"The input {file.path} would be replaced. Name another output_path."
                 )

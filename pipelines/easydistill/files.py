@@ -18,7 +18,7 @@ class NamedFile:
     path: str
 
     @property
-    def place(self) -> str:
+    def real_path(self) -> str:
         return self.path if is_remote(self.path) else os.path.realpath(self.path)
 
     @property

@@ -39,11 +39,11 @@ def failing_in_one_line(what: str, advice: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise marked_failure(str(error)) or UsageError(
-            f"{what}: {gist(error)}. {advice}"
+            f"{what}: {failure_reason(error)}. {advice}"
         ) from error
 
 
-def gist(error: Exception) -> str:
+def failure_reason(error: Exception) -> str:
     """Gives the line of a Python or Java traceback that says why, which is the last."""
     lines = [line for line in str(error).splitlines() if line.strip() and not line[0].isspace()]
     if not lines:

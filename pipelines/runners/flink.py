@@ -27,7 +27,7 @@ from pipelines.runners.beam_options import beam_options, check_beam_args
 from pipelines.runners.cluster import (
     cancelling_on_interrupt,
     failing_in_one_line,
-    gist,
+    failure_reason,
     refuse_local,
 )
 from pipelines.runners.flink_server import job_server
@@ -132,7 +132,7 @@ def _run_persistently(job: Job, options: Any) -> None:
         except RuntimeError as error:
             if pause is None or marked_failure(str(error)) or "state FAILED" not in str(error):
                 raise
-            NEWS.info("Flink failed: %s. Resuming in %d seconds.", gist(error), pause)
+            NEWS.info("Flink failed: %s. Resuming in %d seconds.", failure_reason(error), pause)
             time.sleep(pause)
 
 

@@ -9,8 +9,8 @@ from beam_fmt.core.jsontext import Row
 from beam_fmt.core.streaming import USAGE, Stream, Streaming
 from beam_fmt.core.tally import Tally
 from beam_fmt.core.wording import many
-from beam_fmt.distill.calling.parameters import Calling, Prompting
-from beam_fmt.distill.calling.task import Task, tasks_of
+from beam_fmt.distill.calling.parameters import ModelParameters, PromptParameters
+from beam_fmt.distill.calling.task import RowTask, tasks_of
 from beam_fmt.distill.calling.templates import checked_template, prompt_text
 from beam_fmt.distill.inlining import ImageStage
 from beam_fmt.distill.values import (
@@ -24,8 +24,8 @@ from beam_fmt.distill.values import (
 
 _COUNTERS = ("requests", "replies", "reused", "prompt_tokens", "completion_tokens")
 
-C = TypeVar("C", bound=Calling)
-P = TypeVar("P", bound=Prompting)
+C = TypeVar("C", bound=ModelParameters)
+P = TypeVar("P", bound=PromptParameters)
 
 
 class Forecast(NamedTuple):
@@ -44,11 +44,11 @@ class ModelStage(ImageStage[C], Streaming):
     calls_in_turn: int = 1
     """The most calls of one task that each wait for the reply before."""
 
-    async def work(self, task: Task) -> list[Row]:
+    async def work(self, task: RowTask) -> list[Row]:
         """Returns the rows that a task makes, or raises the `Problem` that rejects its row."""
         raise NotImplementedError
 
-    def tasks(self, rows: Callable[[], Iterator[Task]]) -> Iterator[Task]:
+    def tasks(self, rows: Callable[[], Iterator[RowTask]]) -> Iterator[RowTask]:
         """Yields the work to do. `rows` gives a task for each row, as often as it is called."""
         return rows()
 
@@ -68,7 +68,7 @@ class ModelStage(ImageStage[C], Streaming):
         from beam_fmt.distill.calling.running import Run  # The HTTP client is slow to import.
 
         tasks, total = self.tasks(lambda: tasks_of(stream.batches())), self.task_count(stream.rows)
-        run = Run(self.label, self.given, self.place.server, stream, tasks, total, self.work)
+        run = Run(self.label, self.given, self.context.server, stream, tasks, total, self.work)
         return map(self.finished, run.batches())
 
     def stream(self, batch: Batch) -> Iterator[Batch]:
@@ -104,7 +104,7 @@ class ModelStage(ImageStage[C], Streaming):
             label, counter, model = name.split("\t", 2)
             if label == self.label:
                 by_model.setdefault(model, dict.fromkeys(_COUNTERS, 0))[counter] = amount
-        cost = self.place.server.cost
+        cost = self.context.server.cost
         return [
             {"stage": self.label, "model": model, **counts}
             | {"cost": cost(model, counts["prompt_tokens"], counts["completion_tokens"])}
@@ -124,7 +124,7 @@ class ModelStage(ImageStage[C], Streaming):
             )
 
 
-class Prompted(ModelStage[P]):
+class PromptStage(ModelStage[P]):
     """Calls a model with one template, which is checked before any call is made."""
 
     prompt: ClassVar[str | None] = None

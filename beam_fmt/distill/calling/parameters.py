@@ -5,11 +5,11 @@ from typing import Any, TypeVar
 
 from beam_fmt.core.options import Options, field_key, option
 from beam_fmt.core.problems import UsageError, nearest
-from beam_fmt.distill.inlining import Inlining
+from beam_fmt.distill.inlining import ImageParameters
 from beam_fmt.distill.stage import Amount, Count, Positive
 
 
-class Sampling(Options):
+class CallParameters(Options):
     """Holds the settings of one kind of call."""
 
     model_id: str | None = option(default=None, help="This stage's model, in place of --model.")
@@ -22,7 +22,7 @@ class Sampling(Options):
     )
 
 
-class Templated(Options):
+class TemplateParameters(Options):
     """Holds the user's prompt, which replaces the bundled one."""
 
     prompt_template: str | None = option(default=None, help="Your own prompt.")
@@ -31,7 +31,7 @@ class Templated(Options):
     )
 
 
-class Calling(Sampling, Inlining):
+class ModelParameters(CallParameters, ImageParameters):
     """Holds the parameters that every model stage takes."""
 
     max_workers: Positive | None = option(
@@ -41,16 +41,18 @@ class Calling(Sampling, Inlining):
     show_progress: bool = option(default=True, help="Has no effect: see --quiet.")
 
 
-class Prompting(Templated, Calling):
+class PromptParameters(TemplateParameters, ModelParameters):
     """Holds the parameters of a stage with one prompt."""
 
     system_prompt: str | None = option(default=None, help="The system prompt to send.")
 
 
-S = TypeVar("S", bound=Sampling)
+S = TypeVar("S", bound=CallParameters)
 
 
-def part_of(stage: Sampling, name: str, group: type[S], defaults: Mapping[str, Any]) -> S:
+def call_parameters(
+    stage: CallParameters, name: str, group: type[S], defaults: Mapping[str, Any]
+) -> S:
     """Returns the settings under `name`, for one of the several kinds of call that a stage makes.
 
     What they leave out is taken from the stage's own settings, and then from `defaults`.
@@ -59,6 +61,6 @@ def part_of(stage: Sampling, name: str, group: type[S], defaults: Mapping[str, A
     for key in own:
         if field_key(key) not in known:
             raise UsageError(f"{name} has no parameter {key!r}. {nearest(key, known)}")
-    shared = Sampling.pick(stage.values()).values()
+    shared = CallParameters.pick(stage.values()).values()
     layers = (defaults, shared, own)
     return group.pick({k: v for layer in layers for k, v in layer.items() if v is not None})

@@ -32,7 +32,7 @@ def rehearse(steps: Sequence[Step], read: Callable[[], Iterator[Batch]], lasting
     """
     first, *later = (step for step in steps if isinstance(step, ModelStage))
     before = steps[: steps.index(first)]
-    folder = folder_for(first.place.server.cache, lasting)
+    folder = folder_for(first.context.server.cache, lasting)
     with ReplyStore(folder) as store, tempfile.TemporaryDirectory() as scratch:
         count = _Count(first, store)
         asyncio.run(count.run(lambda: _through(before, read(), scratch)))
@@ -81,7 +81,7 @@ class _Count:
                     self.rows, last = self.rows + 1, task.number
 
     async def _ask(self, request: Request, _: Retries) -> Reply:
-        request = request._replace(model=request.model or self._stage.place.server.model)
+        request = request._replace(model=request.model or self._stage.context.server.model)
         self.first_prompt = self.first_prompt or list(map(_shown, request.messages))
         key = key_for(request.body(), request.sample)
         if reply := self._store.get(key):

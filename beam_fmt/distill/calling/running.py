@@ -26,8 +26,8 @@ from beam_fmt.core.disk_map import DiskMap, key_of
 from beam_fmt.core.jsontext import Row
 from beam_fmt.core.problems import PROBLEMS, Problem
 from beam_fmt.core.streaming import ROWS, TOKENS, USAGE, Stream
-from beam_fmt.distill.calling.parameters import Calling
-from beam_fmt.distill.calling.task import Task, outcome_of
+from beam_fmt.distill.calling.parameters import ModelParameters
+from beam_fmt.distill.calling.task import RowTask, outcome_of
 from beam_fmt.storage import store_for
 
 _CONCURRENCY = 16
@@ -40,13 +40,13 @@ class Run(NamedTuple):
     """A run holds one model stage's tasks, and all that is needed to do them."""
 
     label: str
-    given: Calling
+    given: ModelParameters
     server: ModelOptions
     stream: Stream
-    tasks: Iterator[Task]
+    tasks: Iterator[RowTask]
     total: int
     """The number of tasks that is expected."""
-    work: Callable[[Task], Awaitable[list[Row]]]
+    work: Callable[[RowTask], Awaitable[list[Row]]]
 
     def batches(self) -> Iterator[Batch]:
         """Does all the tasks, and then yields their results in the order of the rows."""
@@ -113,7 +113,7 @@ class Run(NamedTuple):
             await asyncio.gather(*lanes, return_exceptions=True)
 
 
-def _record(task: Task, outcome: list[Row] | Problem, results: DiskMap) -> None:
+def _record(task: RowTask, outcome: list[Row] | Problem, results: DiskMap) -> None:
     """Stores `[row number, row, problem, warnings]` for each result of a task."""
     warnings = [[each.code, str(each)] for each in task.warnings]
     if isinstance(outcome, Problem):

@@ -9,7 +9,7 @@ from beam_fmt.chat.protocol import Reply, Request, Retries
 from beam_fmt.core.batch import Batch, UnforeseenRow
 from beam_fmt.core.jsontext import Row
 from beam_fmt.core.problems import Problem
-from beam_fmt.distill.calling.parameters import Sampling
+from beam_fmt.distill.calling.parameters import CallParameters
 from beam_fmt.distill.values import Content, stringified
 
 T = TypeVar("T")
@@ -17,7 +17,7 @@ Ask = Callable[[Request, Retries], Awaitable[Reply]]
 
 
 @dataclass(slots=True)
-class Task:
+class RowTask:
     """Holds one row on its way through a model stage, and makes its calls."""
 
     row: Row
@@ -41,13 +41,13 @@ class Task:
         return str(self.number) if value in (None, "") else stringified(value)
 
     async def ask(
-        self, given: Sampling, system: str | None, prompt: Content, sample: int = 0
+        self, given: CallParameters, system: str | None, prompt: Content, sample: int = 0
     ) -> Reply:
         """Sends one user turn, after the system prompt if there is one."""
         opening = [{"role": "system", "content": system}] if system else []
         return await self.chat(given, [*opening, {"role": "user", "content": prompt}], sample)
 
-    async def chat(self, given: Sampling, messages: list[Row], sample: int = 0) -> Reply:
+    async def chat(self, given: CallParameters, messages: list[Row], sample: int = 0) -> Reply:
         """Sends a conversation. Raises a `Problem` unless the reply is whole."""
         assert self.client and given.temperature is not None and given.max_tokens
         request = Request(
@@ -57,15 +57,15 @@ class Task:
         return await self.client(request, retries)
 
 
-def tasks_of(batches: Iterable[Batch]) -> Iterator[Task]:
+def tasks_of(batches: Iterable[Batch]) -> Iterator[RowTask]:
     """Yields a task for each row."""
     for batch in batches:
         for at, number in enumerate(batch.keys["index"].tolist()):
-            yield Task(batch.items[at], number, batch.origins[at].file)
+            yield RowTask(batch.items[at], number, batch.origins[at].file)
 
 
 async def outcome_of(
-    work: Callable[[Task], Awaitable[list[Row]]], task: Task
+    work: Callable[[RowTask], Awaitable[list[Row]]], task: RowTask
 ) -> list[Row] | Problem:
     """Returns the rows that a task makes, or the problem that costs its row."""
     try:

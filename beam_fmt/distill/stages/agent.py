@@ -7,10 +7,10 @@ from beam_fmt.core.batch import Batch
 from beam_fmt.core.jsontext import Row
 from beam_fmt.core.options import option
 from beam_fmt.distill.faults import BestNotFound, NoPair, PartLeftOut, UnusableRow
-from beam_fmt.distill.replies import Lengths
+from beam_fmt.distill.replies import LengthParameters
 from beam_fmt.distill.stage import Builder, Stage
-from beam_fmt.distill.stages.export import Export, Exporter
-from beam_fmt.distill.stages.pairs import Pairing
+from beam_fmt.distill.stages.export import Exporter, ExportParameters
+from beam_fmt.distill.stages.pairs import PairParameters
 from beam_fmt.distill.values import as_content, flattened, wrong_kind
 from beam_fmt.formats.shapes.shape import shown
 from beam_fmt.formats.shapes.value_types import MESSAGES, OBJECTS
@@ -42,7 +42,7 @@ def _messages(rollout: Row) -> list[Row]:
     return messages
 
 
-def _usable(listed: list[Row], limits: Lengths) -> list[Row]:
+def _usable(listed: list[Row], limits: LengthParameters) -> list[Row]:
     messages = [
         message
         for message in listed
@@ -58,7 +58,7 @@ def _usable(listed: list[Row], limits: Lengths) -> list[Row]:
     return messages
 
 
-class SftParameters(Lengths):
+class SftParameters(LengthParameters):
     use_rubrics: bool = option(
         default=True, help="If false, a task with no best_solution_id gives its first trajectory."
     )
@@ -98,7 +98,7 @@ class BuildAgentSft(Builder[SftParameters]):
         return {"messages": messages, "metadata": metadata}
 
 
-class BuildSearchSft(Stage[Lengths]):
+class BuildSearchSft(Stage[LengthParameters]):
     """Make a conversation of each selected trajectory of a search agent.
 
     It reads selected_trajectories, or else trajectories. The length limits apply to all of a
@@ -107,7 +107,7 @@ class BuildSearchSft(Stage[Lengths]):
 
     name = "build-search-sft"
     takes = ("rows with `trajectories`",)
-    parameters = Lengths
+    parameters = LengthParameters
 
     @property
     def multiplies(self) -> bool:
@@ -131,7 +131,7 @@ class BuildSearchSft(Stage[Lengths]):
         return {"messages": _usable(listed, self.given), "metadata": metadata}
 
 
-class DpoParameters(Export, Pairing):
+class DpoParameters(ExportParameters, PairParameters):
     pass
 
 

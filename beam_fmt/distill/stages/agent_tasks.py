@@ -15,9 +15,9 @@ from beam_fmt.core.options import option
 from beam_fmt.core.problems import excerpt
 from beam_fmt.core.wording import clipped
 from beam_fmt.distill.calling.model_stage import Forecast
-from beam_fmt.distill.calling.parameters import Prompting
+from beam_fmt.distill.calling.parameters import PromptParameters
 from beam_fmt.distill.calling.reading import first_json, needed_tag
-from beam_fmt.distill.calling.task import Task
+from beam_fmt.distill.calling.task import RowTask
 from beam_fmt.distill.faults import DiscardedTask, OverQuota
 from beam_fmt.distill.stage import Positive
 from beam_fmt.distill.stages.rewrite import Rewrite
@@ -29,7 +29,7 @@ _VERDICT = re.compile(
     r"(?P<denial>(?:\bnot|n't|\bno (?:need|reason) to) +)?\b(?P<word>keep|discard)\b", re.IGNORECASE
 )
 
-P = TypeVar("P", bound=Prompting)
+P = TypeVar("P", bound=PromptParameters)
 
 
 class _Tagged(Rewrite[P]):
@@ -40,7 +40,7 @@ class _Tagged(Rewrite[P]):
     """The tag of each column. Tag `tools` holds a JSON list."""
     raw_column: ClassVar[str]
 
-    def output(self, reply: str, task: Task) -> Row:
+    def output(self, reply: str, task: RowTask) -> Row:
         made: Row = {key: needed_tag(reply, tag, last=True) for key, tag in self.columns.items()}
         for key in (key for key, tag in self.columns.items() if tag == "tools"):
             made[key] = _tools(made[key], may_be_empty=key == "checked_tools")
@@ -55,12 +55,12 @@ def _tools(text: str, *, may_be_empty: bool) -> list[Row]:
     return list(tools)
 
 
-class AgentTaskSynthesis(_Tagged[Prompting]):
+class AgentTaskSynthesis(_Tagged[PromptParameters]):
     """Have a model invent a task for each persona, with tools, a workflow and a restriction."""
 
     name = "agent-task-synthesis"
     takes = ("agent-persona",)
-    parameters = Prompting
+    parameters = PromptParameters
     prompt, placeholders = "agent_task", ("background_info",)
     columns: ClassVar = {tag: tag for tag in ("task", "tools", "workflow", "restriction")}
     raw_column = "initial_toolset_create"
@@ -68,7 +68,7 @@ class AgentTaskSynthesis(_Tagged[Prompting]):
     def inputs(self, row: Row) -> Mapping[str, Content]:
         return {"background_info": self.first_of(row, "background", "persona")}
 
-    def output(self, reply: str, task: Task) -> Row:
+    def output(self, reply: str, task: RowTask) -> Row:
         row_id = task.row_id if task.row.get("id") in (None, "") else task.row["id"]
         background = self.first_of(task.row, "background", "persona")
         return super().output(reply, task) | {
@@ -78,12 +78,12 @@ class AgentTaskSynthesis(_Tagged[Prompting]):
         }
 
 
-class AgentFuzzyTask(_Tagged[Prompting]):
+class AgentFuzzyTask(_Tagged[PromptParameters]):
     """Have a model restate each task as a user's vague request, with its details set apart."""
 
     name = "agent-fuzzy-task"
     takes = ("agent-task",)
-    parameters = Prompting
+    parameters = PromptParameters
     prompt, placeholders = "agent_fuzzy_task", ("initial_task_info",)
     columns: ClassVar = {"fuzzy_task": "task", "task_background": "background"}
     raw_column = "raw_fuzzy_task"
@@ -95,12 +95,12 @@ class AgentFuzzyTask(_Tagged[Prompting]):
         }
 
 
-class AgentToolCheck(_Tagged[Prompting]):
+class AgentToolCheck(_Tagged[PromptParameters]):
     """Have a model prune each task's tools and add distractors, as `checked_tools`."""
 
     name = "agent-tool-check"
     takes = ("agent-fuzzy-task",)
-    parameters = Prompting
+    parameters = PromptParameters
     prompt, placeholders = "agent_tool_check", ("task_description", "tool_description")
     columns: ClassVar = {"checked_tools": "tools"}
     raw_column = "raw_tool_check"
@@ -112,7 +112,7 @@ class AgentToolCheck(_Tagged[Prompting]):
         }
 
 
-class RubricParameters(Prompting):
+class RubricParameters(PromptParameters):
     solution_top_k: Positive = option(default=3, help="How many of a task's rollouts to compare.")
 
 
@@ -141,7 +141,7 @@ class AgentRubrics(_Tagged[RubricParameters]):
     def forecast(self, before: Forecast) -> Forecast:
         return Forecast(before.rows // before.width, before.rows // before.width)
 
-    def tasks(self, rows: Callable[[], Iterator[Task]]) -> Iterator[Task]:
+    def tasks(self, rows: Callable[[], Iterator[RowTask]]) -> Iterator[RowTask]:
         with contextlib.closing(DiskMap()) as groups:
             for task in rows():
                 row = task.row
@@ -161,7 +161,7 @@ class AgentRubrics(_Tagged[RubricParameters]):
                 yield task
             for members in groups.values():
                 numbers, rollouts = zip(*members, strict=True)
-                group = Task(rollouts[0], numbers[0], "", others=numbers[1:])
+                group = RowTask(rollouts[0], numbers[0], "", others=numbers[1:])
                 group.row = _grouped(group.row_id, list(rollouts))
                 yield group
 
@@ -174,7 +174,7 @@ class AgentRubrics(_Tagged[RubricParameters]):
             "trajectories_summary": "\n\n".join(map(_summary, row["trajectories"])),
         }
 
-    def output(self, reply: str, task: Task) -> Row:
+    def output(self, reply: str, task: RowTask) -> Row:
         check = needed_tag(reply, "alignment_check", last=True)
         if _says_discard(check):
             raise DiscardedTask(f"the judge says {excerpt(check, 200)}")

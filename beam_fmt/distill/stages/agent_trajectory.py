@@ -8,9 +8,9 @@ from beam_fmt.core import jsontext
 from beam_fmt.core.jsontext import Row
 from beam_fmt.core.options import option
 from beam_fmt.distill.calling.model_stage import Forecast, ModelStage
-from beam_fmt.distill.calling.parameters import Calling, Sampling, part_of
+from beam_fmt.distill.calling.parameters import CallParameters, ModelParameters, call_parameters
 from beam_fmt.distill.calling.reading import tag
-from beam_fmt.distill.calling.task import Task
+from beam_fmt.distill.calling.task import RowTask
 from beam_fmt.distill.calling.templates import checked_template, prompt_text
 from beam_fmt.distill.faults import UnfinishedRollout
 from beam_fmt.distill.stage import Positive
@@ -27,7 +27,7 @@ _TEMPLATES = {
 _FROM_A_FILE = "The same, from a file."
 
 
-class Parameters(Calling):
+class Parameters(ModelParameters):
     repeat_times: Positive = option(default=2, help="How many rollouts to make of each task.")
     max_steps: Positive = option(default=10, help="The most calls of the agent in a rollout.")
     max_tool_calls: Positive = option(default=20, help="The most tool calls in a rollout.")
@@ -72,7 +72,7 @@ class AgentTrajectory(ModelStage[Parameters]):
         super().prepare()
         given = self.given
         self.solver, self.tool, self.user = (
-            part_of(given, name, Sampling, ModelStage.defaults)
+            call_parameters(given, name, CallParameters, ModelStage.defaults)
             for name in ("solve", "mock_tool", "mock_user")
         )
         self.templates = {}
@@ -96,12 +96,12 @@ class AgentTrajectory(ModelStage[Parameters]):
         rollouts = self.task_count(before.rows)
         return Forecast(rollouts, rollouts * self.calls_in_turn, self.given.repeat_times)
 
-    def tasks(self, rows: Callable[[], Iterator[Task]]) -> Iterator[Task]:
+    def tasks(self, rows: Callable[[], Iterator[RowTask]]) -> Iterator[RowTask]:
         for task in rows():
             for part in range(self.given.repeat_times):
                 yield dataclasses.replace(task, part=part, warnings=[])
 
-    async def work(self, task: Task) -> list[Row]:
+    async def work(self, task: RowTask) -> list[Row]:
         row = task.row
         request, tools = flattened(self.first_of(row, "fuzzy_task")), self._tools(row)
         declared = ({"type": "function", "function": without(tool, "outputs")} for tool in tools)
@@ -137,7 +137,7 @@ class AgentTrajectory(ModelStage[Parameters]):
         return tools
 
     async def _roll_out(
-        self, task: Task, turns: list[Row], tools: list[Row], facts: list[str]
+        self, task: RowTask, turns: list[Row], tools: list[Row], facts: list[str]
     ) -> str:
         """Adds to `turns` until the agent answers or meets a limit, and returns how it ended."""
         tool_calls = 0
@@ -158,7 +158,9 @@ class AgentTrajectory(ModelStage[Parameters]):
                 return "Max tool calls"
         return "Max steps"
 
-    async def _tool_result(self, task: Task, query: str, tools: list[Row], facts: list[str]) -> str:
+    async def _tool_result(
+        self, task: RowTask, query: str, tools: list[Row], facts: list[str]
+    ) -> str:
         prompt = self.templates["mock_tool"].format(
             query=query, tools=jsontext.to_text(tools), world_state=jsontext.to_text(facts)
         )
@@ -168,7 +170,7 @@ class AgentTrajectory(ModelStage[Parameters]):
             facts.append(f"Query:\n{query}\nResponse:\n{result}")
         return f"<tool_response>{result}</tool_response>"
 
-    async def _user_reply(self, task: Task, history: list[Row]) -> str:
+    async def _user_reply(self, task: RowTask, history: list[Row]) -> str:
         prompt = self.templates["mock_user"].format(
             task=stringified(task.row["fuzzy_task"]),
             background=task.row.get("task_background") or "",

@@ -9,9 +9,14 @@ from beam_fmt.core.jsontext import Row
 from beam_fmt.core.options import option
 from beam_fmt.core.problems import Problem, excerpt
 from beam_fmt.distill.calling.model_stage import ModelStage
-from beam_fmt.distill.calling.parameters import Calling, Sampling, Templated, part_of
+from beam_fmt.distill.calling.parameters import (
+    CallParameters,
+    ModelParameters,
+    TemplateParameters,
+    call_parameters,
+)
 from beam_fmt.distill.calling.reading import first_json, language, salvaged
-from beam_fmt.distill.calling.task import Task
+from beam_fmt.distill.calling.task import RowTask
 from beam_fmt.distill.calling.templates import PROMPTS, checked_template, prompt_text
 from beam_fmt.distill.faults import StepSkipped
 from beam_fmt.distill.settings import read_text
@@ -30,12 +35,12 @@ _STEPS = {
 _HELP = "model_id, temperature, max_tokens, message_template, and the system's prompt_template."
 
 
-class _StepParameters(Sampling, Templated):
+class _StepParameters(CallParameters, TemplateParameters):
     message_template: str | None = option(default=None, help="The user's turn.")
     scene_prompt_dir: str | None = option(default=None, metavar="FOLDER", help="Scenes' prompts.")
 
 
-class Parameters(Calling):
+class Parameters(ModelParameters):
     instruction_key: Key = option(default="instruction", help="The key that holds the prompt.")
     plan: dict[str, Any] | None = option(default=None, metavar="SETTINGS", help=_HELP)
     rewrite: dict[str, Any] | None = option(
@@ -64,7 +69,7 @@ class AgenticRewrite(ModelStage[Parameters]):
         self.parts, self.messages, self.systems = {}, {}, {}
         for step, (temperature, names) in _STEPS.items():
             defaults = {"temperature": temperature, "max_tokens": 8192}
-            self.parts[step] = part = part_of(self.given, step, _StepParameters, defaults)
+            self.parts[step] = part = call_parameters(self.given, step, _StepParameters, defaults)
             message = prompt_text(None, part.message_template, f"pe_{step}_message")
             self.messages[step] = checked_template(message, names, f"{step}.message_template")
             bundled = None if step == "rewrite" else f"pe_{step}"
@@ -73,12 +78,12 @@ class AgenticRewrite(ModelStage[Parameters]):
             )
         folder = self.parts["rewrite"].scene_prompt_dir or str(PROMPTS / "scenes")
         self.scenes = {
-            (scene, tongue): self.systems["rewrite"] or _scene_prompt(folder, scene, tongue)
+            (scene, lang): self.systems["rewrite"] or _scene_prompt(folder, scene, lang)
             for scene in SCENES
-            for tongue in _LANGUAGES
+            for lang in _LANGUAGES
         }
 
-    async def work(self, task: Task) -> list[Row]:
+    async def work(self, task: RowTask) -> list[Row]:
         instruction = flattened(self.question(task.row, self.given.instruction_key))
         values = {"instruction": instruction, "scene": "general", "language": language(instruction)}
         trace: Row = {}
@@ -113,9 +118,9 @@ class AgenticRewrite(ModelStage[Parameters]):
         return [task.row | made | {"agent_trace": trace | {"durations": seconds}}]
 
 
-def _scene_prompt(folder: str, scene: str, tongue: str) -> str:
+def _scene_prompt(folder: str, scene: str, lang: str) -> str:
     common, own, general = (
-        f"{folder}/rewrite_{n}_{tongue}.txt" for n in ("common", scene, "general")
+        f"{folder}/rewrite_{n}_{lang}.txt" for n in ("common", scene, "general")
     )
     exists = store_for(folder).stat
     return "\n\n".join(map(read_text, [*filter(exists, [common]), own if exists(own) else general]))
@@ -126,9 +131,9 @@ def _plan(reply: str, values: dict[str, str]) -> Row:
     plan = first_json(reply, "{")
     if plan is None:
         return {"status": "parse_failed" if reply else "failed", "raw": reply}
-    scene, tongue = (str(plan.get(key)).strip().lower() for key in ("scene", "language"))
-    if tongue in _LANGUAGES:
-        values["language"] = tongue
+    scene, lang = (str(plan.get(key)).strip().lower() for key in ("scene", "language"))
+    if lang in _LANGUAGES:
+        values["language"] = lang
     if scene in SCENES:
         values["scene"] = scene
     return {"status": "ok" if scene in SCENES else "invalid_scene", "raw": reply}

@@ -13,7 +13,7 @@ from beam_fmt.core.problems import Problem, UsageError, excerpt
 from beam_fmt.core.wording import many
 from beam_fmt.distill.calling.model_stage import Forecast, ModelStage
 from beam_fmt.distill.calling.reading import first_json
-from beam_fmt.distill.calling.task import Task
+from beam_fmt.distill.calling.task import RowTask
 from beam_fmt.distill.calling.templates import checked_template, prompt_text
 from beam_fmt.distill.faults import StepSkipped
 from beam_fmt.distill.stage import Count, Positive
@@ -48,14 +48,14 @@ class InstructionExpansion(Rewrite[ExpansionParameters]):
     def forecast(self, before: Forecast) -> Forecast:
         return Forecast(self.given.num_output_samples, self.given.num_output_samples)
 
-    def tasks(self, rows: Callable[[], Iterator[Task]]) -> Iterator[Task]:
+    def tasks(self, rows: Callable[[], Iterator[RowTask]]) -> Iterator[RowTask]:
         given, count = self.given, 0
         with contextlib.closing(DiskMap()) as seeds:
             for task in rows():
                 try:
                     text = flattened(self.question(task.row, given.instruction_key))
                 except Problem as problem:
-                    yield Task(task.row, task.number, task.file, problem=problem)
+                    yield RowTask(task.row, task.number, task.file, problem=problem)
                 else:
                     seeds[key_of(count)] = task.number, text
                     count += 1
@@ -71,12 +71,12 @@ class InstructionExpansion(Rewrite[ExpansionParameters]):
                 shown = (f"{n}. {seeds.get(key_of(at))[1]}" for n, at in enumerate(drawn, 1))
                 # The new rows are spread over the seeds, whose places in the input they take.
                 number, _ = seeds.get(key_of(call * count // given.num_output_samples))
-                yield Task({"examples": "\n".join(shown)}, number, "", part=call)
+                yield RowTask({"examples": "\n".join(shown)}, number, "", part=call)
 
     def inputs(self, row: Row) -> Mapping[str, Content]:
         return row
 
-    def output(self, reply: str, task: Task) -> Row:
+    def output(self, reply: str, task: RowTask) -> Row:
         return {"instruction": self.new_instruction(reply)}
 
 
@@ -124,7 +124,7 @@ class SeedAnchoredExpansion(ModelStage[AnchoredParameters]):
         calls = before.rows * self.given.rounds
         return Forecast(calls * self.given.generations_per_round, calls)
 
-    async def work(self, task: Task) -> list[Row]:
+    async def work(self, task: RowTask) -> list[Row]:
         seed = flattened(self.question(task.row, self.given.instruction_key))
         has_id = task.row.get("id") not in (None, "")
         seed_id = task.row_id if has_id else f"{self.given.id_prefix}{task.number}"
@@ -144,7 +144,7 @@ class SeedAnchoredExpansion(ModelStage[AnchoredParameters]):
         return rows
 
     async def _round(
-        self, task: Task, seed: str, number: int, used: list[str]
+        self, task: RowTask, seed: str, number: int, used: list[str]
     ) -> list[tuple[str, str]]:
         given, attempts = self.given, self.given.round_retry_attempts + 1
         topics = "\n".join(f"- {topic}" for topic in used if topic)

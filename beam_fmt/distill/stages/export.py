@@ -9,7 +9,7 @@ from beam_fmt.core.options import option
 from beam_fmt.core.tally import Tally
 from beam_fmt.core.wording import many
 from beam_fmt.distill.faults import UnusableRow
-from beam_fmt.distill.replies import Replies
+from beam_fmt.distill.replies import ReplyParameters
 from beam_fmt.distill.stage import Builder
 from beam_fmt.distill.stages.pairs import PromptKeys
 from beam_fmt.distill.values import (
@@ -22,7 +22,7 @@ from beam_fmt.distill.values import (
 )
 
 
-class Export(Replies):
+class ExportParameters(ReplyParameters):
     """Holds the parameters of a stage that writes pairs."""
 
     format: Literal["llama_factory_alpaca", "llama_factory_sharegpt", "openai_messages"] = option(
@@ -30,7 +30,7 @@ class Export(Replies):
     )
 
 
-E = TypeVar("E", bound=Export)
+E = TypeVar("E", bound=ExportParameters)
 
 
 class Exporter(Builder[E]):
@@ -85,7 +85,7 @@ def _with_placeholders(parts: list[Row]) -> tuple[str, Row]:
     return text, {"images": images} if images else {}
 
 
-class Parameters(PromptKeys, Export):
+class Parameters(PromptKeys, ExportParameters):
     pass
 
 

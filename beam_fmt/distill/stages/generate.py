@@ -10,15 +10,15 @@ from beam_fmt.core.options import option
 from beam_fmt.core.problems import Problem, UsageError
 from beam_fmt.core.step import Step
 from beam_fmt.distill.answers import SOLUTION
-from beam_fmt.distill.calling.model_stage import Forecast, Prompted
-from beam_fmt.distill.calling.parameters import Prompting
+from beam_fmt.distill.calling.model_stage import Forecast, PromptStage
+from beam_fmt.distill.calling.parameters import PromptParameters
 from beam_fmt.distill.calling.reading import tag
-from beam_fmt.distill.calling.task import Task, together
+from beam_fmt.distill.calling.task import RowTask, together
 from beam_fmt.distill.calling.templates import prompt_text
 from beam_fmt.distill.faults import CandidateLeftOut
 from beam_fmt.distill.repeats import FirstOfEach
 from beam_fmt.distill.stage import Key, Positive
-from beam_fmt.distill.stages.sft import REASONING, TURN_OF, Deduplicated, conversation
+from beam_fmt.distill.stages.sft import REASONING, TURN_OF, ConversationParameters, conversation
 from beam_fmt.distill.values import Content, as_references, as_text, between, without
 from beam_fmt.formats.shapes.vocabulary import TEACHER_SOURCE
 from beam_fmt.model import reasoning
@@ -26,17 +26,17 @@ from beam_fmt.model import reasoning
 THOUGHT = (reasoning.THOUGHT, reasoning.END_THOUGHT)
 
 
-class Asking(Prompting):
+class _TeacherParameters(PromptParameters):
     instruction_key: Key = option(default="instruction", help="The key that holds the prompt.")
     system_key: Key = option(default="system", help="The key of a row's own system prompt.")
     system_prompt: str | None = option(default=None, help="For the rows that have none.")
     system_prompt_file: str | None = option(default=None, metavar="FILE", help="Or from a file.")
 
 
-A = TypeVar("A", bound=Asking)
+A = TypeVar("A", bound=_TeacherParameters)
 
 
-class _Teacher(Prompted[A]):
+class _Teacher(PromptStage[A]):
     system_file: ClassVar[str | None] = None
     """The name of its bundled system prompt."""
 
@@ -49,14 +49,14 @@ class _Teacher(Prompted[A]):
         own = row.get(self.given.system_key)
         return as_text(own, self.given.system_key) if own else self.system
 
-    def sent(self, question: Content, task: Task) -> Content:
+    def sent(self, question: Content, task: RowTask) -> Content:
         """Returns the user turn to send: the row's images, and its question in the template."""
         if self.template:
             question = self.filled(**dict.fromkeys(self.placeholders, question))
         return self.with_images(question, task.row, task.file)
 
 
-class GenerateParameters(Asking, Deduplicated):
+class GenerateParameters(_TeacherParameters, ConversationParameters):
     problem_key: Key | None = option(default=None, help="A key to try before instruction_key.")
     as_messages: bool = option(
         default=False, help="Write SFT conversations, as EasyDistill's job of this name does."
@@ -93,11 +93,11 @@ class Generate(_Teacher[GenerateParameters]):
     def steps(self) -> list[Step]:
         return [self, FirstOfEach(self.given.compared)] if self.given.dedup_key else [self]
 
-    def columns(self, reply: Reply, task: Task) -> Row:
+    def columns(self, reply: Reply, task: RowTask) -> Row:
         """Returns what a reply adds to its row."""
         return {"response": reply.content, "id": task.row_id, **_reasoning(reply)}
 
-    async def work(self, task: Task) -> list[Row]:
+    async def work(self, task: RowTask) -> list[Row]:
         row, system = task.row, self.system_of(task.row)
         question = self.question(row, *self.keys)
         reply = await task.ask(self.given, system, self.sent(question, task))
@@ -162,7 +162,7 @@ class MmInstructDistill(Generate):
     takes = ("mm-seed",)
     system_file, id_prefix = "mm_system", "mm_gen_"
 
-    def columns(self, reply: Reply, task: Task) -> Row:
+    def columns(self, reply: Reply, task: RowTask) -> Row:
         return {"response": reply.content.strip(), **_reasoning(reply)}
 
 
@@ -182,7 +182,7 @@ class CotDistill(Generate):
     }
     prompt, placeholders, id_prefix = "cot", ("problem",), "cot_gen_"
 
-    def columns(self, reply: Reply, task: Task) -> Row:
+    def columns(self, reply: Reply, task: RowTask) -> Row:
         text = reply.answer
         thought, solution = between(text, *THOUGHT), between(text, *SOLUTION)
         if not (thought or solution):
@@ -208,7 +208,7 @@ class MmCotDistill(CotDistill):
     fallbacks, id_prefix = ("problem",), "mm_cot_gen_"
 
 
-class CandidateParameters(Asking):
+class CandidateParameters(_TeacherParameters):
     n: Positive = option(default=2, help="How many replies to ask for, each in a call of its own.")
 
 
@@ -225,7 +225,7 @@ class GenerateCandidates(_Teacher[CandidateParameters]):
     def forecast(self, before: Forecast) -> Forecast:
         return Forecast(before.rows, before.rows * self.given.n, self.given.n)
 
-    async def work(self, task: Task) -> list[Row]:
+    async def work(self, task: RowTask) -> list[Row]:
         given, system = self.given, self.system_of(task.row)
         question = self.question(task.row, given.instruction_key)
         sent = self.sent(question, task)

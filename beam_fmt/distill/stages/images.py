@@ -1,10 +1,10 @@
 """Puts local images inside their rows."""
 
 from beam_fmt.core.batch import Batch
-from beam_fmt.distill.inlining import ImageStage, Inlining
+from beam_fmt.distill.inlining import ImageParameters, ImageStage
 
 
-class NormalizeImages(ImageStage[Inlining]):
+class NormalizeImages(ImageStage[ImageParameters]):
     """Replace each local image path by a data URL.
 
     Relative paths start from the working directory. A file must be an image, and lie under that
@@ -13,7 +13,7 @@ class NormalizeImages(ImageStage[Inlining]):
 
     name = "normalize-images"
     takes = ("mm-seed", "mm-response")
-    parameters = Inlining
+    parameters = ImageParameters
     weight = 16
 
     def __call__(self, batch: Batch) -> Batch:

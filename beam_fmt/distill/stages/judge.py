@@ -9,8 +9,8 @@ from beam_fmt.core.options import option
 from beam_fmt.core.problems import Problem, UsageError, excerpt, nearest
 from beam_fmt.distill.calling import reading
 from beam_fmt.distill.calling.model_stage import Forecast, ModelStage, with_parts_of
-from beam_fmt.distill.calling.parameters import Calling, Templated
-from beam_fmt.distill.calling.task import Task, together
+from beam_fmt.distill.calling.parameters import ModelParameters, TemplateParameters
+from beam_fmt.distill.calling.task import RowTask, together
 from beam_fmt.distill.calling.templates import PROMPTS, checked_template, prompt_text
 from beam_fmt.distill.faults import CandidateLeftOut, UnscoredMetric, UnusableRow
 from beam_fmt.distill.settings import read_settings
@@ -24,7 +24,7 @@ _FLAGS = ("correctness", "logical_correctness", *PE_FLAGS)
 Score = int | bool | Problem
 
 
-class Judging(Calling):
+class _JudgeParameters(ModelParameters):
     metrics: tuple[Key, ...] = option(default=(), help="What to score. Each costs a call a row.")
     prompts: dict[str, str] | None = option(
         default=None, help="Your own prompt for a metric, with {instruction} and {output}."
@@ -36,7 +36,7 @@ class Judging(Calling):
     strict_mode: bool = option(default=False, help="Stop the run at a row that cannot be judged.")
 
 
-J = TypeVar("J", bound=Judging)
+J = TypeVar("J", bound=_JudgeParameters)
 
 
 class _Judge(ModelStage[J]):
@@ -75,7 +75,7 @@ class _Judge(ModelStage[J]):
     def question_of(self, row: Row) -> Content:
         return self.question(row, self.given.instruction_key, "instruction", "input", "problem")
 
-    async def scores(self, task: Task, question: Content, output: str) -> dict[str, Score]:
+    async def scores(self, task: RowTask, question: Content, output: str) -> dict[str, Score]:
         """Returns each metric's score, or why it has none."""
 
         async def score(metric: str, template: str) -> int | bool:
@@ -93,7 +93,7 @@ class _Judge(ModelStage[J]):
         return dict(zip(self.templates, results, strict=True))
 
 
-def _columns(scores: Mapping[str, Score], task: Task) -> Row:
+def _columns(scores: Mapping[str, Score], task: RowTask) -> Row:
     """Returns the scores, with null for each that is missing. Raises if no reply was whole."""
     problems = {name: each for name, each in scores.items() if isinstance(each, Problem)}
     if all(
@@ -107,7 +107,7 @@ def _columns(scores: Mapping[str, Score], task: Task) -> Row:
     return {name: None if name in problems else each for name, each in scores.items()}
 
 
-class EvalParameters(Judging):
+class EvalParameters(_JudgeParameters):
     output_key: Key = option(default="response", help="The key that holds the reply to judge.")
     as_output: bool = option(
         default=False, help="Write `id`, `instruction` and `output`, as EasyDistill's job does."
@@ -118,10 +118,10 @@ E = TypeVar("E", bound=EvalParameters)
 
 
 class _Eval(_Judge[E]):
-    async def judged(self, task: Task, question: Content, output: str) -> Mapping[str, Score]:
+    async def judged(self, task: RowTask, question: Content, output: str) -> Mapping[str, Score]:
         return await self.scores(task, question, output)
 
-    async def work(self, task: Task) -> list[Row]:
+    async def work(self, task: RowTask) -> list[Row]:
         given, original = self.given, task.row
         task.row = row = last_exchange(original)
         keys = (given.output_key, "response", "output", "answer")
@@ -190,7 +190,7 @@ class CotRvcdScore(CotEval):
     always = COT_METRICS
 
 
-class PeEvalParameters(Templated, EvalParameters):
+class PeEvalParameters(TemplateParameters, EvalParameters):
     metrics: tuple[Key, ...] = option(default=(), help="Has no effect: all nine are scored.")
 
 
@@ -211,10 +211,10 @@ class PeRewriteEval(_Eval[PeEvalParameters]):
         names = ("instruction", "output", "scene", "language")
         self.templates = {"combined": checked_template(text, names, "The prompt template")}
 
-    async def work(self, task: Task) -> list[Row]:
+    async def work(self, task: RowTask) -> list[Row]:
         return [row | {"id": task.row_id} for row in await super().work(task)]
 
-    async def judged(self, task: Task, question: Content, output: str) -> Mapping[str, Score]:
+    async def judged(self, task: RowTask, question: Content, output: str) -> Mapping[str, Score]:
         instruction = flattened(question)
         prompt = self.templates["combined"].format(
             instruction=instruction,
@@ -238,7 +238,7 @@ class PeRewriteEval(_Eval[PeEvalParameters]):
         return bool(score) if metric in _FLAGS else score
 
 
-class CandidateParameters(Judging, score_cot.Parameters):
+class CandidateParameters(_JudgeParameters, score_cot.Parameters):
     scorer: Literal["llm_judge", "cot"] = option(
         default="llm_judge", help="With cot, this is the stage score-cot, which calls no model."
     )
@@ -260,16 +260,16 @@ class ScoreCandidates(_Judge[CandidateParameters]):
     }
 
     @classmethod
-    def of(cls, values: Mapping[str, Any], place: StageContext | None = None) -> Stage[Any]:
+    def of(cls, values: Mapping[str, Any], context: StageContext | None = None) -> Stage[Any]:
         if values.get("scorer") != "cot":
-            return super().of(values, place)
+            return super().of(values, context)
         judges = cls.parameters.declared().keys() - score_cot.Parameters.declared().keys()
-        return score_cot.ScoreCot.of(without(dict(values), *judges), place)
+        return score_cot.ScoreCot.of(without(dict(values), *judges), context)
 
     def forecast(self, before: Forecast) -> Forecast:
         return before._replace(calls=before.rows * before.width * len(self.templates))
 
-    async def work(self, task: Task) -> list[Row]:
+    async def work(self, task: RowTask) -> list[Row]:
         row, question = task.row, self.question_of(task.row)
         texts = [as_text(each or "", "candidates") for each in self.needed_list(row, "candidates")]
         judged = await together(self._judged(task, question, text) for text in texts)
@@ -290,7 +290,7 @@ class ScoreCandidates(_Judge[CandidateParameters]):
             made | {"candidate_scores": [sum(clear[at].values()) / len(fullest) for at in kept]}
         ]
 
-    async def _judged(self, task: Task, question: Content, text: str) -> dict[str, Score]:
+    async def _judged(self, task: RowTask, question: Content, text: str) -> dict[str, Score]:
         if not text.strip():
             raise UnusableRow("a candidate is blank")
         return await self.scores(task, question, text)

@@ -14,7 +14,7 @@ from beam_fmt.formats.shapes.cells import typed_list
 _CANDIDATE_KEYS = ("candidates", "candidate_scores", "candidate_correctness", "candidate_results")
 
 
-class Pairing(Options):
+class PairParameters(Options):
     """Holds the parameters that decide which pairs are made."""
 
     min_margin: Amount = option(
@@ -35,7 +35,7 @@ class PromptKeys(Options):
         return ". Set instruction_key=problem" if is_elsewhere else ""
 
 
-class Parameters(PromptKeys, Pairing):
+class Parameters(PromptKeys, PairParameters):
     require_chosen_correct: bool = option(
         default=False, help="Choose only among those that candidate_correctness marks as right."
     )
@@ -57,7 +57,7 @@ class BuildPairs(Stage[Parameters]):
         given = self.given
         first = ("id", given.instruction_key, given.system_key)
         sides = ("chosen", "rejected", "chosen_score", "rejected_score")
-        self.outline = dict.fromkeys((*first, *sides, given.answer_key))
+        self.leading_keys = dict.fromkeys((*first, *sides, given.answer_key))
 
     @property
     def multiplies(self) -> bool:
@@ -88,7 +88,7 @@ class BuildPairs(Stage[Parameters]):
             elif chosen == rejected:
                 reason = "the best and the worst candidate are the same text"
             elif not (pairs and _has_pair(pairs, rejected, chosen)):
-                pair = {**self.outline, **row, "chosen": chosen, "rejected": rejected}
+                pair = {**self.leading_keys, **row, "chosen": chosen, "rejected": rejected}
                 pair["chosen_score"], pair["rejected_score"] = scores[best], scores[worst]
                 for key in _CANDIDATE_KEYS:
                     pair.pop(key, None)

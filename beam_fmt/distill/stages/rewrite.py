@@ -10,12 +10,12 @@ from beam_fmt.core.problems import Problem
 from beam_fmt.core.step import Step
 from beam_fmt.core.tally import Tally
 from beam_fmt.distill.calling import reading
-from beam_fmt.distill.calling.model_stage import Prompted
-from beam_fmt.distill.calling.parameters import Prompting
-from beam_fmt.distill.calling.task import Task
+from beam_fmt.distill.calling.model_stage import PromptStage
+from beam_fmt.distill.calling.parameters import PromptParameters
+from beam_fmt.distill.calling.task import RowTask
 from beam_fmt.distill.calling.templates import checked_template
 from beam_fmt.distill.stage import Key, Stage, StageContext
-from beam_fmt.distill.stages import balance, extract, rewrites
+from beam_fmt.distill.stages import balance, extract, rewrite_stats
 from beam_fmt.distill.stages.sft import REASONING
 from beam_fmt.distill.values import Content, as_text, flattened, last_exchange, without
 from beam_fmt.formats.shapes.vocabulary import CATEGORY_WEIGHTS
@@ -23,21 +23,21 @@ from beam_fmt.formats.shapes.vocabulary import CATEGORY_WEIGHTS
 _OF_THE_REPLY = ("response", "output", "thought", "solution", REASONING)
 """The keys that no longer hold once a row's prompt or reply is rewritten."""
 
-P = TypeVar("P", bound=Prompting)
+P = TypeVar("P", bound=PromptParameters)
 
 
-class Rewrite(Prompted[P]):
+class Rewrite(PromptStage[P]):
     """Fills its template with `inputs`, makes one call, and has `output` make the new row."""
 
     def inputs(self, row: Row) -> Mapping[str, Content]:
         """Returns a value for each placeholder."""
         raise NotImplementedError
 
-    def output(self, reply: str, task: Task) -> Row:
+    def output(self, reply: str, task: RowTask) -> Row:
         """Returns the row that a reply makes."""
         raise NotImplementedError
 
-    async def work(self, task: Task) -> list[Row]:
+    async def work(self, task: RowTask) -> list[Row]:
         prompt = self.with_images(self.filled(**self.inputs(task.row)), task.row, task.file)
         reply = await task.ask(self.given, self.given.system_prompt, prompt)
         return [self.output(reply.answer, task)]
@@ -49,7 +49,7 @@ class Rewrite(Prompted[P]):
         return reading.tag(reply, "answer") or reply
 
 
-class InstructionParameters(Prompting):
+class InstructionParameters(PromptParameters):
     """Holds the parameters of a stage that sends each row's instruction."""
 
     instruction_key: Key = option(default="instruction", help="The key that holds the prompt.")
@@ -69,12 +69,12 @@ class InstructionRefinement(Rewrite[InstructionParameters]):
     def inputs(self, row: Row) -> Mapping[str, Content]:
         return {"instruction": self.question(row, self.given.instruction_key)}
 
-    def output(self, reply: str, task: Task) -> Row:
+    def output(self, reply: str, task: RowTask) -> Row:
         kept = without(task.row, self.given.instruction_key, "instruction", "input", *_OF_THE_REPLY)
         return {"instruction": self.new_instruction(reply), **kept}
 
 
-class ExtractionParameters(Prompting):
+class ExtractionParameters(PromptParameters):
     text_key: Key = option(default="text", help="The key that holds the text.")
     use_llm: bool = option(default=True, help="If false, this is the stage `extract`.")
 
@@ -91,16 +91,16 @@ class Extraction(Rewrite[ExtractionParameters]):
     prompt, placeholders = "extraction", ("text",)
 
     @classmethod
-    def of(cls, values: Mapping[str, Any], place: StageContext | None = None) -> Stage[Any]:
-        stage = super().of(values, place)
+    def of(cls, values: Mapping[str, Any], context: StageContext | None = None) -> Stage[Any]:
+        stage = super().of(values, context)
         if stage.given.use_llm:
             return stage
-        return extract.Extract.of({"text_key": stage.given.text_key}, place)
+        return extract.Extract.of({"text_key": stage.given.text_key}, context)
 
     def inputs(self, row: Row) -> Mapping[str, Content]:
         return {"text": self.first_of(row, self.given.text_key)}
 
-    def output(self, reply: str, task: Task) -> Row:
+    def output(self, reply: str, task: RowTask) -> Row:
         key, tags = self.given.text_key, ("instruction", "response")
         try:
             pair = {name: reading.needed_tag(reply, name) for name in tags}
@@ -113,7 +113,7 @@ class Extraction(Rewrite[ExtractionParameters]):
         return pair | without(task.row, key, *tags)
 
 
-class _Reasoning(Prompting):
+class _Reasoning(PromptParameters):
     problem_key: Key = option(default="instruction", help="The key that holds the problem.")
     answer_key: Key = option(default="response", help="The key that holds the reasoning.")
 
@@ -125,16 +125,16 @@ class _ReasoningRewrite(Rewrite[R]):
     takes: ClassVar[tuple[str, ...]] = ("instruction-response", "problem-answer")
     defaults: ClassVar[Mapping[str, Any]] = {**Rewrite.defaults, "max_tokens": 4096}
     placeholders = ("problem", "answer")
-    bookkeeping: ClassVar[Any]
+    stats_stage: ClassVar[Any]
     """The model-free stage that measures the rewrite."""
 
     def prepare(self) -> None:
         super().prepare()
-        self.stats = self.bookkeeping(self.given, StageContext(self.label))
+        self.stats = self.stats_stage(self.given, StageContext(self.label))
         self.problem_keys = (self.given.problem_key, "instruction", "problem")
         self.answer_keys = (self.given.answer_key, "response", "answer", "output")
 
-    async def work(self, task: Task) -> list[Row]:
+    async def work(self, task: RowTask) -> list[Row]:
         task.row = last_exchange(task.row)
         return await super().work(task)
 
@@ -145,7 +145,7 @@ class _ReasoningRewrite(Rewrite[R]):
         )
         return {"problem": problem, "answer": as_text(answer, "response")}
 
-    def output(self, reply: str, task: Task) -> Row:
+    def output(self, reply: str, task: RowTask) -> Row:
         row, given = task.row, self.inputs(task.row)
         read = [next(filter(row.get, keys)) for keys in (self.problem_keys, self.answer_keys)]
         made = {
@@ -162,7 +162,7 @@ class _ReasoningRewrite(Rewrite[R]):
         return [*super().notes(tally), *self.stats.notes(tally)]
 
 
-class ShorteningParameters(rewrites.Long2ShortParameters, _Reasoning):
+class ShorteningParameters(rewrite_stats.Long2ShortParameters, _Reasoning):
     pass
 
 
@@ -171,10 +171,10 @@ class CotLong2Short(_ReasoningRewrite[ShorteningParameters]):
 
     name = "cot-long2short"
     parameters = ShorteningParameters
-    prompt, bookkeeping = "long2short", rewrites.Long2ShortStats
+    prompt, stats_stage = "long2short", rewrite_stats.Long2ShortStats
 
 
-class ExtendingParameters(rewrites.Short2LongParameters, _Reasoning):
+class ExtendingParameters(rewrite_stats.Short2LongParameters, _Reasoning):
     pass
 
 
@@ -183,7 +183,7 @@ class CotShort2Long(_ReasoningRewrite[ExtendingParameters]):
 
     name = "cot-short2long"
     parameters = ExtendingParameters
-    prompt, bookkeeping = "short2long", rewrites.Short2LongStats
+    prompt, stats_stage = "short2long", rewrite_stats.Short2LongStats
 
 
 class MmCotLong2Short(CotLong2Short):
@@ -237,5 +237,5 @@ class InstructionBalance(Rewrite[BalanceParameters]):
         question = self.question(row, self.given.instruction_key)
         return {"instruction": question, "categories": ", ".join(self.labels)}
 
-    def output(self, reply: str, task: Task) -> Row:
+    def output(self, reply: str, task: RowTask) -> Row:
         return {**task.row, self.given.category_key: reading.label(reply, self.labels)}

@@ -10,9 +10,9 @@ from beam_fmt.core.problems import UsageError
 from beam_fmt.core.step import Step
 from beam_fmt.core.tally import Tally
 from beam_fmt.core.wording import many
-from beam_fmt.distill.inlining import ImageStage, Inlining
+from beam_fmt.distill.inlining import ImageParameters, ImageStage
 from beam_fmt.distill.repeats import FirstOfEach
-from beam_fmt.distill.replies import Replies
+from beam_fmt.distill.replies import ReplyParameters
 from beam_fmt.distill.settings import read_text
 from beam_fmt.distill.stage import Builder, Key
 from beam_fmt.distill.values import (
@@ -56,7 +56,7 @@ def _metadata(row: Row, batch: Batch) -> Row:
     return {"source": TEACHER_SOURCE, "model": "pipeline", "request_id": row_id(row, batch)}
 
 
-class Deduplicated(Replies):
+class ConversationParameters(ReplyParameters):
     """Holds the parameters of a stage that writes conversations."""
 
     dedup_key: tuple[Key, ...] = option(
@@ -72,7 +72,7 @@ class Deduplicated(Replies):
         return [name for key in self.dedup_key for name in joint.get(key, [key])]
 
 
-D = TypeVar("D", bound=Deduplicated)
+D = TypeVar("D", bound=ConversationParameters)
 
 
 class _Deduplicating(Builder[D]):
@@ -109,7 +109,7 @@ class _Deduplicating(Builder[D]):
             )
 
 
-class SftParameters(Inlining, Deduplicated):
+class SftParameters(ImageParameters, ConversationParameters):
     response_key: tuple[Key, ...] = option(
         default=("response", "output"), help="The reply is the first of these that is not blank."
     )
@@ -176,7 +176,7 @@ class BuildMmSft(BuildSft):
     weight = 16
 
 
-class PeParameters(Deduplicated):
+class PeParameters(ConversationParameters):
     system_prompt_zh_file: str | None = option(
         default=None, metavar="FILE", help="The system prompt for rows whose `language` is zh."
     )
