@@ -86,14 +86,14 @@ def run_stages(
     """Runs a job that may call a model. The receipt of its dry run counts the calls."""
     steps = [step for stage in stages for step in stage]
     server = next((step.context.server for step in steps if isinstance(step, ModelStage)), None)
-    is_dry = RunnerOptions.pick(options).dry_run
+    running = RunnerOptions.pick(options)
     if server:
-        if server.base_url or not is_dry:
+        if server.base_url or not running.dry_run:
             server.address()
-        if not is_dry:
+        if not running.dry_run:
             server.key()
         if server.cache:
-            if RunnerOptions.pick(options).kind == "dataflow" and not is_remote(server.cache):
+            if running.kind == "dataflow" and not is_remote(server.cache):
                 raise UsageError("Dataflow's disks do not last. Put --cache in a bucket.")
             _check_cache(server.cache, Destination.of(out))
         settings = {**settings, **server.given()}
@@ -101,7 +101,7 @@ def run_stages(
         report = run_job(
             command, saved, out, stages, target=target, settings=settings, options=options
         )
-        if server and is_dry:
+        if server and running.dry_run:
             values = {**settings, **given_options(PLAN_OPTIONS, options)}
             report |= _rehearsed(
                 *plan_job(command, saved, out, stages, target=target, values=values)

@@ -29,9 +29,8 @@ class _Phase:
     def describe(self, now: float) -> str:
         rate = self.done / (now - self.started) if now > self.started else 0
         if self.tokens is None:
-            facts = [
-                size(self.done) + (f" of {size(self.total)}" if self.total >= self.done else "")
-            ]
+            of_total = f" of {size(self.total)}" if self.total >= self.done else ""
+            facts = [size(self.done) + of_total]
             facts += [f"{size(rate)}/s"] if rate else []
         else:
             facts = [f"{self.done:,} of {self.total:,} rows", f"{self.tokens:,} tokens"]

@@ -17,12 +17,13 @@ from beam_fmt.distill.stage import StageContext
 from beam_fmt.distill.stages import find_stage
 from beam_fmt.engine.job import into_passes
 from beam_fmt.formats import find_target
+from beam_fmt.images.search_path import absolute
 from beam_fmt.inputs.tables import saving_tables
 from beam_fmt.mixture import DrawOptions, Mixture, TotalOptions
 from beam_fmt.report.build import Report
 from beam_fmt.steps import TargetOptions
 from beam_fmt.steps.feature import Context
-from beam_fmt.storage import StorageOptions, is_remote
+from beam_fmt.storage import StorageOptions
 from beam_fmt.tokens.counting import TOKENS
 from pipelines.distilling import (
     MODEL_JOB_OPTIONS,
@@ -170,7 +171,7 @@ class Recipe:
         self, number: int, name: str, values: Mapping[str, Any], options: Mapping[str, Any]
     ) -> _RecipeStep:
         label = labels_of([other for other, _ in self.steps])[number - 1]
-        folders = (os.getcwd(), _absolute(os.path.dirname(self.path)))
+        folders = (os.getcwd(), absolute(os.path.dirname(self.path)))
         stage = find_stage(name).of(values, StageContext(label, folders, server_of(options)))
         return _RecipeStep(name, stage.steps(), stage.given.values(), stage.changes_rows)
 
@@ -181,9 +182,8 @@ class Recipe:
         context = Context(target, True, self.inputs, self.out, values, is_first=first, is_last=last)
         names = tuple(self.mixture.sources) if self.mixture else ()
         context = replace(context, recipe_folder=os.path.dirname(self.path), sources=names)
-        steps = (self.mixture.conversion_steps if self.mixture and first else conversion_steps)(
-            context
-        )
+        build = self.mixture.conversion_steps if self.mixture and first else conversion_steps
+        steps = build(context)
         if number < len(self.steps) and any(step.splits for step in steps):
             raise UsageError("Only the last step can split. Move `split` there.")
         checked = {k: v for group in FEATURES for k, v in group.pick(values).values().items()}
@@ -238,7 +238,3 @@ class _WithoutTokens(Step):
 
     def notes(self, tally: Tally) -> Iterable[str]:
         yield f"{self.stage} changed rows whose tokens were counted, so no total is given."
-
-
-def _absolute(folder: str) -> str:
-    return folder if is_remote(folder) else os.path.abspath(folder)

@@ -47,6 +47,10 @@ class _Response(NamedTuple):
     headers: Mapping[str, str]
     body: bytes
 
+    @property
+    def text(self) -> str:
+        return self.body.decode(errors="replace")
+
 
 class Client:
     """A client is one stage's connection to a server, as an asynchronous context manager.
@@ -175,13 +179,13 @@ class Client:
         )
         if response.status != 200:
             self._limits.settle(spending, 0)
-            fault = protocol.fault_of(response.status, response.body.decode(errors="replace"))
+            fault = protocol.fault_of(response.status, response.text)
             if fault != "limit name" or limit_name:
                 raise self._explained(fault, response, request.model)
             self._limit_names[request.model] = "max_completion_tokens"
             return None
         if not (reply := protocol.read_reply(response.body)):
-            said = protocol.message_of(response.body.decode(errors="replace"))
+            said = protocol.message_of(response.text)
             raise faults.UnreadableReply(f"the response is no chat completion: {said}")
         counts = {name: reply.usage.get(name, 0) for name in ("prompt_tokens", "completion_tokens")}
         usage.update(counts)
@@ -206,9 +210,8 @@ class Client:
             # The text of some of these errors quotes the request's headers.
             raise _Failure(f"the connection was lost ({type(error).__name__})") from None
         if 300 <= response.status < 400:
-            place = masked(
-                self._without_key(response.headers.get("location", "").encode()).decode()
-            )
+            location = response.headers.get("location", "").encode()
+            place = masked(self._without_key(location).decode())
             self.stop(
                 f"{self._address} redirects to {place[:200]!r}, and the key goes only where you"
                 " send it. Give the right address with --base-url."
@@ -225,9 +228,7 @@ class Client:
     ) -> Exception:
         """Returns the error to raise for a response. A fault that is no row's stops the run."""
         address, variable = self._address, self._options.key_variable
-        said = (
-            f"HTTP {response.status}: {protocol.message_of(response.body.decode(errors='replace'))}"
-        )
+        said = f"HTTP {response.status}: {protocol.message_of(response.text)}"
         match fault:
             case "passing" if response.headers.get("x-should-retry") != "false":
                 return _Failure(said, protocol.retry_after(response.headers))

@@ -110,6 +110,5 @@ class ModelOptions(Options):
         prices = {found[1]: found for found in map(_PRICE.fullmatch, self.price) if found}
         if not (price := prices.get(model) or prices.get(None)):
             return None
-        return round(
-            (prompt_tokens * float(price[2]) + completion_tokens * float(price[3])) / 1e6, 9
-        )
+        total = prompt_tokens * float(price[2]) + completion_tokens * float(price[3])
+        return round(total / 1e6, 9)

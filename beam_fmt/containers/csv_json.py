@@ -42,10 +42,8 @@ def regular_records(data: bytes, separator: str, names: list[str], *, has_index:
     ]
     key_text = np.frombuffer(bytearray(b"".join(keys)), np.uint8)
     key_cuts = np.cumsum([0, *map(len, keys)])
-    text, found = (
-        np.empty(4 * len(data) + STEP, np.uint8),
-        np.zeros((len(data) // 16 + 2, 3), np.int64),
-    )
+    text = np.empty(4 * len(data) + STEP, np.uint8)
+    found = np.zeros((len(data) // 16 + 2, 3), np.int64)
     given = np.frombuffer(data, np.uint8), ord(separator), has_index
     count = _write_records(*given, key_text, key_cuts, text, found)
     return Records(text[: found[count, 2]].data, found[: count + 1, 0], found[: count + 1, 1])

@@ -103,9 +103,8 @@ class _Reader:
         found = regular_records(data, dialect.separator, names, has_index=self._columns.has_index)
         if found.cuts[-1] < min(len(data), buffers.CHUNK_SIZE // 4):
             return None
-        rows = _RegularRows(
-            data, found, self._line, _Reader(dialect._replace(header_end=0), self._limit)
-        )
+        headless = _Reader(dialect._replace(header_end=0), self._limit)
+        rows = _RegularRows(data, found, self._line, headless)
         buffer.drop(int(found.cuts[-1]))
         self._line = rows.last_line
         return rows
@@ -285,15 +284,12 @@ class _RegularRows(Undecoded):
         return self._found.json_lines
 
     def decoded(self, skipping: NDArray[np.intp] | None = None) -> Iterator[Chunk]:
-        left, cuts = (
-            self._others(np.empty(0, np.intp) if skipping is None else skipping),
-            self._found.cuts,
-        )
+        left = self._others(np.empty(0, np.intp) if skipping is None else skipping)
+        cuts = self._found.cuts
         text = b"".join(map(self._data.__getitem__, map(slice, cuts[left], cuts[1:][left])))
         heights = np.diff(self._lines)[left]
-        line_of = dict(
-            zip((heights.cumsum() - heights + 1).tolist(), self._lines[left].tolist(), strict=True)
-        )
+        starts = heights.cumsum() - heights + 1
+        line_of = dict(zip(starts.tolist(), self._lines[left].tolist(), strict=True))
         for found in self._reader.read(Buffer.holding(text)):
             for chunk in found.decoded():
                 chunk.lines = [line_of[line] for line in chunk.lines]

@@ -161,10 +161,8 @@ class _Reader:
         if boundary := _BOUNDARY.match(buffer.data, end, end + REACH):
             # With the item's last bytes, it is unlike the boundaries in the item's own lists.
             start = max(0, end - 2)
-            self._boundary, self._comma = (
-                bytes(buffer.data[start : boundary.end()]),
-                boundary.end(1) - start,
-            )
+            self._boundary = bytes(buffer.data[start : boundary.end()])
+            self._comma = boundary.end(1) - start
         buffer.drop(end)
         return end
 

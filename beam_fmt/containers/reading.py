@@ -94,10 +94,8 @@ def _first_bytes(file: IO[bytes], size: int) -> bytes:
 def _is_utf8_lines(head: bytes, file: IO[bytes], code_page: str | None) -> bool:
     if packaging_of(head) != "text" or syntax_of(head)[0] != "lines":
         return False
-    return (marked_encoding(head) or (code_page and encoding_of(file, code_page))) in (
-        "utf-8",
-        None,
-    )
+    encoding = marked_encoding(head) or (code_page and encoding_of(file, code_page))
+    return encoding in ("utf-8", None)
 
 
 class _PartReader:
@@ -133,8 +131,7 @@ class _PartReader:
         return self._json_lines(Buffer(self._blocks(end - start)))
 
     def _blocks(self, left: int) -> Iterator[bytes]:
-        size = buffers.CHUNK_SIZE
-        ahead = size
+        ahead = size = buffers.CHUNK_SIZE
         while left and (data := self._stream.read(min(left, ahead))):
             left -= len(data)
             yield from (data[start : start + size] for start in range(0, len(data), size))

@@ -117,9 +117,8 @@ def syntax_of(head: bytes) -> tuple[Syntax, int]:
     text = head[leading:]
     if known := _ANY_NOT_DATA.match(text):
         pattern, what = list(_NOT_DATA.items())[(known.lastindex or 1) - 1]
-        raise (DamagedInput if pattern in _FAILED_DOWNLOADS else UnsupportedInput)(
-            f"this is {what}"
-        )
+        error = DamagedInput if pattern in _FAILED_DOWNLOADS else UnsupportedInput
+        raise error(f"this is {what}")
     if text.startswith(b"{"):
         start = _wrapped_array(text)
         return ("wrapped", leading + start) if start else ("lines", 0)

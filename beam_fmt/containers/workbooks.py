@@ -3,11 +3,11 @@
 import contextlib
 import datetime
 import warnings
-import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import IO, Any
+from zipfile import BadZipFile
 
 import openpyxl
 from openpyxl.utils.escape import unescape
@@ -19,15 +19,7 @@ from beam_fmt.containers.csv_dialect import SAMPLED_ROWS, as_names, find_header
 from beam_fmt.core.wording import listed
 
 _CHUNK_ROWS = 500
-_FAULTS = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    SyntaxError,
-    LookupError,
-    TypeError,
-    ValueError,
-)
+_FAULTS = (BadZipFile, zlib.error, EOFError, SyntaxError, LookupError, TypeError, ValueError)
 
 Record = tuple[int, Cells]
 """A row's number in its sheet, and its cells up to the last that is filled."""

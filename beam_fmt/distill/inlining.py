@@ -12,6 +12,7 @@ from beam_fmt.core.problems import UsageError
 from beam_fmt.distill.stage import Key, Stage
 from beam_fmt.distill.values import as_references
 from beam_fmt.images.local import inline_file
+from beam_fmt.images.search_path import absolute
 from beam_fmt.storage import is_remote
 
 _KEPT = ("http://", "https://", "data:image")
@@ -36,9 +37,7 @@ class ImageStage(Stage[G]):
     """Reads the image files that its rows name."""
 
     def prepare(self) -> None:
-        roots = [
-            root if is_remote(root) else os.path.abspath(root) for root in self.given.image_root
-        ]
+        roots = list(map(absolute, self.given.image_root))
         for root in roots:
             if not (is_remote(root) or os.path.isdir(root)):
                 raise UsageError(f"image_root {root} is not a folder. Check the path.")

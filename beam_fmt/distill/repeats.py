@@ -11,10 +11,10 @@ from beam_fmt.core.batch import Batch
 from beam_fmt.core.problems import Problem
 from beam_fmt.core.selection import Entries
 from beam_fmt.core.tally import Tally
+from beam_fmt.select.comparing import FINGERPRINT
 from beam_fmt.select.exact import Duplicate, ExactDuplicates
 
-_FINGERPRINT = np.dtype([("high", "u8"), ("low", "u8")])
-_NONE = bytes(_FINGERPRINT.itemsize)
+_NONE = bytes(FINGERPRINT.itemsize)
 
 
 class FirstOfEach(ExactDuplicates):
@@ -33,7 +33,7 @@ class FirstOfEach(ExactDuplicates):
             else _NONE
             for each in values
         ]
-        return batch.with_key(self.key, np.frombuffer(b"".join(digests), _FINGERPRINT))
+        return batch.with_key(self.key, np.frombuffer(b"".join(digests), FINGERPRINT))
 
     def keys(self, batch: Batch) -> Entries:
         return batch.keys[self.key]

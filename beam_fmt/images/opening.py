@@ -33,11 +33,9 @@ class MediaRequest(NamedTuple):
 
     @property
     def needs_network(self) -> bool:
-        return (
-            self.search_path.has_buckets
-            if self.search_path
-            else reference_type(self.reference) == "url"
-        )
+        if self.search_path:
+            return self.search_path.has_buckets
+        return reference_type(self.reference) == "url"
 
 
 class Opener:

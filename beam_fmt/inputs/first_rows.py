@@ -17,7 +17,5 @@ def first_rows(files: Iterable[Iterable[FileInfo]], options: ReadOptions) -> lis
     with contextlib.suppress(DamagedInput):
         for file in islice(chain.from_iterable(files), 1):
             for chunk in islice(read_part(FilePart(file, file.size), options), 1):
-                return list(
-                    islice((row for row in chunk.rows if isinstance(row, dict)), _MOST_ROWS)
-                )
+                return [row for row in chunk.rows if isinstance(row, dict)][:_MOST_ROWS]
     return []

@@ -94,7 +94,7 @@ def _tried(
     stride = (sampled // _MOST_HEAVY_ROWS) | 1 if is_heavy else 1
     for portion in portions:
         given = portion.batch
-        fates["read"] += portion.weight * (len(given.items) + len(given.drops))
+        fates["read"] += portion.weight * portion.rows
         fates["rejected"] += portion.weight * len(given.drops)
         batch = given.take(list(range(0, len(given.items), stride)))
         weight = portion.weight * len(given.items) / max(1, len(batch.items))

@@ -36,6 +36,10 @@ class Portion:
     weight: float
     """How many rows of the input each stands for."""
 
+    @property
+    def rows(self) -> int:
+        return len(self.batch.items) + len(self.batch.drops)
+
     def place(self, position: int) -> dict[str, Any]:
         """Gives a row's file and line, or a byte near it if the line is not known."""
         if self.lines_before is None:
@@ -89,9 +93,7 @@ def _extend_to_unopened(sample: Sample, picked: list[FileInfo]) -> None:
     typical = [p for p in sample.portions if p.file.partition("!")[0] != printable(largest.path)]
     extra = (total - opened) / max(1, opened - largest.size)
     for portion in typical:
-        sample.rows += (
-            extra * portion.weight * (len(portion.batch.items) + len(portion.batch.drops))
-        )
+        sample.rows += extra * portion.weight * portion.rows
         portion.weight *= 1 + extra
     sample.rows_are_counted = False
 
@@ -129,7 +131,7 @@ def _sample_file(
             kind = "unsupported" if isinstance(reading.damage, UnsupportedInput) else "damaged"
             message = str(reading.damage)
             sample.damaged.append({"file": printable(file.path), "kind": kind, "message": message})
-    taken = sum(len(portion.batch.items) + len(portion.batch.drops) for portion in portions)
+    taken = sum(portion.rows for portion in portions)
     for portion in portions:
         portion.weight = rows / taken
     sample.portions += portions

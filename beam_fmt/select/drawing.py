@@ -5,7 +5,7 @@ lowest tickets, so a larger draw holds every smaller one, whatever the other sou
 exchange a histogram of their tickets, and then only those in the bin where the draw ends.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -100,22 +100,16 @@ class Draw(Selection):
             Visit(_CUT, self._verdicts),
         ]
 
-    def _pools(self, entries: Entries) -> list[tuple[int, Any, Any, Any]]:
+    def _pools(self, entries: Entries) -> Iterator[tuple[int, Any, Any, Any]]:
         """Gives the number of each pool, with the ids, tickets and amounts of its rows."""
         pools = entries["source"].astype(np.int64) << _SPLIT_BITS
         if SPLIT in self.consults:
             pools += entries[SPLIT]
         amounts = entries[TOKENS].clip(1) if TOKENS in self.consults else np.ones(len(pools), int)
         places = mixed(entries["place"])
-        return [
-            (
-                pool,
-                entries["id"][at],
-                mixed(places[at], self._seeds[pool >> _SPLIT_BITS]),
-                amounts[at],
-            )
-            for pool, at in grouped(pools)
-        ]
+        for pool, at in grouped(pools):
+            tickets = mixed(places[at], self._seeds[pool >> _SPLIT_BITS])
+            yield pool, entries["id"][at], tickets, amounts[at]
 
     def _plan(self, bins: Entries, tally: Tally) -> Entries:
         pools = {Pool(*divmod(n, 1 << _SPLIT_BITS)): bins[at] for n, at in grouped(bins["pool"])}

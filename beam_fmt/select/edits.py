@@ -31,7 +31,8 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
-_OPERATORS = frozenset("-*/\\%&#@^!'()[]{}°‰′")
+_OPERATORS = frozenset("-*/\\%&#@^!'()[]{}°‰′.")
+"""A token that starts with a full stop is a number, such as `.5`."""
 
 
 class Edit(NamedTuple):
@@ -58,11 +59,7 @@ def tokens(text: str) -> list[str]:
 def is_symbol(token: str) -> bool:
     """Tells whether a token is a number, a sign, an operator or a bracket."""
     first = token[0]
-    return (
-        first in _OPERATORS
-        or first == "."
-        or unicodedata.category(first) in ("Nd", "No", "Sm", "Sc")
-    )
+    return first in _OPERATORS or unicodedata.category(first) in ("Nd", "No", "Sm", "Sc")
 
 
 def edits_between(old_text: str, new_text: str) -> list[Edit] | None:
@@ -78,9 +75,8 @@ def edits_between(old_text: str, new_text: str) -> list[Edit] | None:
         return None
     # Edits with one equal token between them are one edit: two sentences may share a "the".
     runs: list[list[tuple[int, int, int, int]]] = []
-    for tag, start, end, new_start, new_end in Levenshtein.opcodes(
-        old, new, score_hint=distance
-    ).as_list():
+    opcodes = Levenshtein.opcodes(old, new, score_hint=distance).as_list()
+    for tag, start, end, new_start, new_end in opcodes:
         if tag != "equal":
             if not runs or start - runs[-1][-1][1] > 1:
                 runs.append([])

@@ -1,8 +1,7 @@
 """Finds rows with equal fingerprints, for --dedupe exact, --dedupe normalized and --exclude.
 
 A partition sends each fingerprint once, and passes the answer on to all its rows that have it.
-However many copies a row has, no group therefore gets more of them than there are
-partitions.
+However many copies a row has, no group therefore gets more of them than there are partitions.
 """
 
 import dataclasses

@@ -56,17 +56,10 @@ _BUCKET = np.dtype([("id", "u8"), ("bucket", "u8")])
 _REQUEST = np.dtype([("id", "u8"), ("asker", "u8")])
 _ROW = np.dtype([("id", "u8"), ("row", "u8"), ("position", "i8"), *_FIELDS, ("text", "O")])
 _LINK = [("id", "u8"), ("other", "u8"), ("of", "i8"), ("similarity", "f4")]
-_MATCH = np.dtype([*_LINK, ("is_copy", "?"), ("blank", "u8"), ("filling", "u8")])
+_EDIT = [("is_copy", "?"), ("blank", "u8"), ("filling", "u8")]
 """If a prompt was edited, `blank` is a hash of where, and `filling` of what was put there."""
-_FINDING = np.dtype(
-    [
-        ("is_match", "?"),
-        ("needs_evidence", "?"),
-        ("is_copy", "?"),
-        ("blank", "u8"),
-        ("filling", "u8"),
-    ]
-)
+_MATCH = np.dtype([*_LINK, *_EDIT])
+_FINDING = np.dtype([("is_match", "?"), ("needs_evidence", "?"), *_EDIT])
 _NOTICE = -1
 """As `of`, marks an entry that is no match but a question or an answer about a leader."""
 

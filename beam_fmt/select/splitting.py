@@ -64,7 +64,6 @@ class Split(_Splitting):
 
     def from_excerpts(self, excerpts: Iterable[bytes]) -> NDArray[Any]:
         prompts = ((normalized(text), media) for text, media in map(jsontext.decode_own, excerpts))
-        hashes = np.fromiter(
-            map(xxhash.xxh3_64_intdigest, map(jsontext.encode, prompts)), np.uint64
-        )
+        texts = map(jsontext.encode, prompts)
+        hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, texts), np.uint64)
         return np.searchsorted(self.bounds, fractions(hashes), "right").astype(np.uint16)

@@ -5,12 +5,4 @@ from beam_fmt.steps.parse import Parse, ParseOptions
 from beam_fmt.steps.validate import TargetOptions, Validate
 from beam_fmt.steps.write import Write
 
-__all__ = [
-    "Edit",
-    "EditOptions",
-    "Parse",
-    "ParseOptions",
-    "TargetOptions",
-    "Validate",
-    "Write",
-]
+__all__ = ["Edit", "EditOptions", "Parse", "ParseOptions", "TargetOptions", "Validate", "Write"]

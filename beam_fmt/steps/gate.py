@@ -47,12 +47,10 @@ class GateOptions(Options):
             return steps
         values, target = context.values, context.target
         changes = _given([ParseOptions, OwnCodeOptions, EditOptions, TargetOptions], values)
-        moves_media = values.get("images") in ("absolute", "copy", "inline") or bool(
-            values.get("bucket_owner")
-        )
-        find = FindFaults(
-            target.name, rereads=bool(changes) or moves_media, moves_media=moves_media
-        )
+        rewrites_paths = values.get("images") in ("absolute", "copy", "inline")
+        moves_media = rewrites_paths or bool(values.get("bucket_owner"))
+        rereads = bool(changes) or moves_media
+        find = FindFaults(target.name, rereads=rereads, moves_media=moves_media)
         out = Destination(context.output) if context.output else None
         files = file_faults(context.inputs, out, target, ReadOptions.pick(values))
         given = _given([ReadOptions, *groups], values)

@@ -110,9 +110,8 @@ class Parse(Step):
 
     def trace(self, batch: Batch) -> Batch:
         parsed = self(batch)
-        return (
-            parsed if all(find_format(r.source).fast_path for r in parsed.items) else batch.take([])
-        )
+        has_opted_in = all(find_format(record.source).fast_path for record in parsed.items)
+        return parsed if has_opted_in else batch.take([])
 
     def _read_renamed(self, rename: Mapper, read: Callable[[Row], Record], row: Row) -> Record:
         row = rename(row)

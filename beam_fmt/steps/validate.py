@@ -1,10 +1,9 @@
 """Keeps only the records that a target can hold."""
 
-import operator
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from operator import attrgetter
+from operator import attrgetter, is_
 from typing import Literal
 
 from beam_fmt.core.batch import Batch
@@ -227,7 +226,7 @@ def _spelling(asked: str, target: Format) -> reasoning.Spelling:
 def _respelled(record: Record, spelling: reasoning.Spelling) -> Record:
     turns = record.all_turns
     new = [reasoning.respell(turn, spelling) for turn in turns]
-    if all(map(operator.is_, new, turns)):
+    if all(map(is_, new, turns)):
         return record
     remaining = iter(new)
     return with_each_turn(record, lambda _: next(remaining))

@@ -1,6 +1,5 @@
 """Defines `Store`, the interface of every place that keeps files."""
 
-import contextlib
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -137,21 +136,6 @@ class Store(ABC):
     def pinned(self, path: str) -> tuple[str, str | None]:
         """Gives a path whose files cannot change and its commit, if the store keeps commits."""
         return path, None
-
-    @contextlib.contextmanager
-    def _checking_version(self, path: str, version: str | None) -> Iterator[None]:
-        """Raises `InputChanged` if the file changed during the block, in place of any error."""
-
-        def check() -> None:
-            if version and getattr(self.stat(path), "version", "") != version:
-                raise InputChanged.at(path) from None
-
-        try:
-            yield
-        except Exception:
-            check()
-            raise
-        check()
 
     def read(self, path: str) -> bytes:
         with self.open(path) as file:

@@ -67,9 +67,8 @@ class HubStore(BucketStore):
         repo, revision = found["repo"], unquote(found["revision"] or "main")
         if not _COMMIT.fullmatch(revision):
             with _translating_errors(repo):
-                revision = str(
-                    self._api.dataset_info(repo, revision=revision, timeout=_SECONDS).sha
-                )
+                info = self._api.dataset_info(repo, revision=revision, timeout=_SECONDS)
+                revision = str(info.sha)
         return repo, revision, found["file"] or ""
 
     def _files(self, repo: str, commit: str) -> dict[str, int]:

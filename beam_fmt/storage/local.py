@@ -16,7 +16,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO, TypeVar
 
-from beam_fmt.storage.base import Busy, FileInfo, Store, in_threads
+from beam_fmt.storage.base import Busy, FileInfo, InputChanged, Store, in_threads
 
 T = TypeVar("T")
 _Search = tuple[str, tuple[str, ...]]
@@ -98,8 +98,17 @@ class LocalStore(Store):
 
     @contextlib.contextmanager
     def open(self, path: str, version: str | None = None) -> Iterator[BinaryIO]:
-        with self._checking_version(path, version), open(path, "rb") as file:
-            yield file
+        def check() -> None:
+            if version and getattr(self.stat(path), "version", "") != version:
+                raise InputChanged.at(path) from None
+
+        try:
+            with open(path, "rb") as file:
+                yield file
+        except Exception:
+            check()  # A change explains any error on the way.
+            raise
+        check()
 
     @contextlib.contextmanager
     def create(self, path: str) -> Iterator[BinaryIO]:

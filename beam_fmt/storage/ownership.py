@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import xxhash
@@ -24,6 +24,12 @@ def checksum_of(chunks: Iterable[bytes]) -> str:
     for chunk in chunks:
         digest.update(chunk)
     return f"xxh128:{digest.hexdigest()}"
+
+
+def file_checksum(path: str) -> str:
+    """Reads a file to its end, and returns its checksum."""
+    with store_for(path).open(path) as file:
+        return checksum_of(iter(lambda: file.read(4 * 2**20), b""))
 
 
 def versions_of(files: Mapping[str, FileInfo]) -> str:
@@ -57,17 +63,12 @@ def changed_files(files: Mapping[str, FileInfo], report: Mapping[str, Any], path
         if name.startswith("images/"):
             return _is_named_by_content(file)
         if checksums.get(name):
-            return _has_checksum(file, checksums[name])
+            return file_checksum(file.path) in checksums[name]
         # Up to 0.2.0, reports had checksums only for shards.
         return newer_by is None or newer_by <= _COPYING_TIME
 
     verdicts = store_for(path).map(is_intact, files)
     return {name for name, intact in zip(files, verdicts, strict=True) if not intact}
-
-
-def _has_checksum(file: FileInfo, checksums: Sequence[str]) -> bool:
-    with store_for(file.path).open(file.path) as reader:
-        return checksum_of(iter(lambda: reader.read(4 * 2**20), b"")) in checksums
 
 
 def _is_named_by_content(file: FileInfo) -> bool:

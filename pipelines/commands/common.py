@@ -13,6 +13,7 @@ from beam_fmt.core import jsontext
 from beam_fmt.core.options import Options, choices, flag
 from beam_fmt.core.problems import DataFailed
 from beam_fmt.core.wording import inert, many
+from beam_fmt.formats import FORMATS
 from beam_fmt.report.build import Report
 from pipelines.cli import DATA_FAILED, TYPED
 from pipelines.progress import showing_progress
@@ -67,18 +68,19 @@ def parameters(
                 multiple=typing.get_origin(kind) is tuple,
                 metavar=field.metadata["metavar"] or ("|".join(words) if words else None),
                 help=field.metadata["help"] + shown,
-                shell_complete=completer(words) if words else None,
+                shell_complete=_completer(words) if words else None,
             )
             option.title = (group.__doc__ or "").splitlines()[0].rstrip(".")
             made.append(option)
     return made
 
 
-def completer(words: Iterable[str]) -> Callable[[Any, Any, str], list[str]]:
+def _completer(words: Iterable[str]) -> Callable[[Any, Any, str], list[str]]:
     """Makes the function with which a shell completes one of these words."""
     return lambda _context, _parameter, start: [word for word in words if word.startswith(start)]
 
 
+complete_target = _completer([name for name, each in FORMATS.items() if each.write])
 inputs_argument = click.argument(
     "inputs", nargs=-1, required=True, type=click.Path(), metavar="INPUT..."
 )

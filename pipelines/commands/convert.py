@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from beam_fmt.core.problems import UsageError
-from beam_fmt.formats import FORMATS
 from beam_fmt.select import MergeOptions
 from beam_fmt.select.filters import FilterOptions
 from beam_fmt.select.source_column import SourceColumnOptions
@@ -15,7 +14,7 @@ from beam_fmt.storage.base import STANDARD
 from pipelines import jobs
 from pipelines.commands.common import (
     JobCommand,
-    completer,
+    complete_target,
     inputs_argument,
     output_option,
     parameters,
@@ -23,7 +22,6 @@ from pipelines.commands.common import (
     run_and_report,
 )
 
-_TARGETS = [name for name, each in FORMATS.items() if each.write]
 _NOT_CHECKS = (FilterOptions, SourceColumnOptions, MergeOptions)
 _CHECKS = [group for group in jobs.CONVERT_OPTIONS if group not in _NOT_CHECKS]
 
@@ -37,7 +35,7 @@ _CHECKS = [group for group in jobs.CONVERT_OPTIONS if group not in _NOT_CHECKS]
     "--to",
     required=True,
     metavar="FORMAT",
-    shell_complete=completer(_TARGETS),
+    shell_complete=complete_target,
     help="The format to write. `beam-fmt formats` lists them.",
 )
 @output_option(
@@ -77,7 +75,7 @@ def convert(inputs: tuple[str, ...], to: str, out: str, **options: Any) -> int:
     "--for",
     "for_",
     metavar="FORMAT",
-    shell_complete=completer(_TARGETS),
+    shell_complete=complete_target,
     help="Also fail if this format's consumer would refuse the files, or drop or misread a row.",
 )
 @output_option(required=False, help="A folder for the rejected rows and the report.")

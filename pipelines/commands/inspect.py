@@ -7,13 +7,12 @@ import msgspec
 
 from beam_fmt.containers import ReadOptions
 from beam_fmt.core import jsontext
-from beam_fmt.formats import FORMATS
 from beam_fmt.inspection.checks import READING
 from beam_fmt.inspection.one_row import survey_line
 from beam_fmt.inspection.survey import survey
 from beam_fmt.storage import StorageOptions
 from beam_fmt.storage.standard import saving_standard_input
-from pipelines.commands.common import JobCommand, completer, inputs_argument, parameters
+from pipelines.commands.common import JobCommand, complete_target, inputs_argument, parameters
 from pipelines.inspection import print_line, print_survey
 
 
@@ -22,7 +21,7 @@ from pipelines.inspection import print_line, print_survey
 @click.option(
     "--to",
     metavar="FORMAT",
-    shell_complete=completer([name for name, each in FORMATS.items() if each.write]),
+    shell_complete=complete_target,
     help="Preview rows in this format, and find what it would refuse.",
 )
 @click.option(

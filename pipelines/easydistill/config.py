@@ -25,9 +25,8 @@ _RETRIES = 3
 
 def is_config(document: Mapping[str, Any]) -> bool:
     """Tells one of EasyDistill's configs from a recipe."""
-    return "steps" not in document and bool(
-        document.keys() & {"job_type", "dataset", "backend", "pipeline"}
-    )
+    own_keys = {"job_type", "dataset", "backend", "pipeline"}
+    return "steps" not in document and not own_keys.isdisjoint(document)
 
 
 class Config:
@@ -66,10 +65,8 @@ class Config:
             files = [[NamedFile(_path(f, "output_path")) for f in each.files] for each in planned]
             final = NamedFile(self._renamed or self.out)
             files = [[file for file in each if file.real_path != final.real_path] for each in files]
-            self._check(
-                [*(file for each in files for file in each), *[final] * bool(self._renamed)],
-                overrides,
-            )
+            written = [file for each in files for file in each]
+            self._check([*written, final] if self._renamed else written, overrides)
         stages: list[list[Step]] = []
         for stage, saved in zip(made, files, strict=True):
             stages.append(stage.steps())

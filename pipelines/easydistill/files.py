@@ -8,7 +8,7 @@ from beam_fmt.core.batch import Batch
 from beam_fmt.core.problems import UsageError
 from beam_fmt.core.streaming import Stream, Streaming
 from beam_fmt.storage import is_remote, store_for
-from beam_fmt.storage.ownership import checksum_of
+from beam_fmt.storage.ownership import file_checksum
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,7 @@ class NamedFile:
         return f"{folder}{slash}.{name}.checksum"
 
     def _checksum(self) -> bytes:
-        with store_for(self.path).open(self.path) as file:
-            return checksum_of(iter(lambda: file.read(2**22), b"")).encode()
+        return file_checksum(self.path).encode()
 
     def refuse_foreign(self) -> None:
         """Refuses to go on if the file is there, and is not as an earlier run left it."""

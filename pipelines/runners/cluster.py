@@ -38,9 +38,8 @@ def failing_in_one_line(what: str, advice: str) -> Iterator[None]:
     except (UsageError, OSError):
         raise
     except Exception as error:
-        raise marked_failure(str(error)) or UsageError(
-            f"{what}: {failure_reason(error)}. {advice}"
-        ) from error
+        message = f"{what}: {failure_reason(error)}. {advice}"
+        raise marked_failure(str(error)) or UsageError(message) from error
 
 
 def failure_reason(error: Exception) -> str:

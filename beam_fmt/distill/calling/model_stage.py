@@ -114,9 +114,8 @@ class ModelStage(ImageStage[C], Streaming):
     def notes(self, tally: Tally) -> Iterable[str]:
         for used in self.usage(tally):
             cost = "" if used["cost"] is None else f", at a cost of {used['cost']:,.4f}"
-            reused = f" Stored replies answered {many(used['reused'], 'call')}." * bool(
-                used["reused"]
-            )
+            stored = used["reused"]
+            reused = f" Stored replies answered {many(stored, 'call')}." if stored else ""
             yield (
                 f"{self.label} sent {many(used['requests'], 'request')} to {used['model']}:"
                 f" {used['prompt_tokens']:,} tokens in and {used['completion_tokens']:,} out{cost}."

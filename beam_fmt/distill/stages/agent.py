@@ -108,10 +108,7 @@ class BuildSearchSft(Stage[LengthParameters]):
     name = "build-search-sft"
     takes = ("rows with `trajectories`",)
     parameters = LengthParameters
-
-    @property
-    def multiplies(self) -> bool:
-        return True
+    multiplies = True
 
     def __call__(self, batch: Batch) -> Batch:
         return batch.flat_map(self._rollouts).map(self._conversation)

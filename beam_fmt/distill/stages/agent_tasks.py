@@ -71,11 +71,8 @@ class AgentTaskSynthesis(_Tagged[PromptParameters]):
     def output(self, reply: str, task: RowTask) -> Row:
         row_id = task.row_id if task.row.get("id") in (None, "") else task.row["id"]
         background = self.first_of(task.row, "background", "persona")
-        return super().output(reply, task) | {
-            "id": row_id,
-            "background": background,
-            "row_idx": task.number,
-        }
+        lineage = {"id": row_id, "background": background, "row_idx": task.number}
+        return super().output(reply, task) | lineage
 
 
 class AgentFuzzyTask(_Tagged[PromptParameters]):
@@ -132,11 +129,8 @@ class AgentRubrics(_Tagged[RubricParameters]):
     )
     columns: ClassVar = {tag: tag for tag in ("alignment_check", "rubrics", "final")}
     raw_column = "raw_rubrics"
-
-    @property
-    def multiplies(self) -> bool:
-        """Several rows become one, so rows are counted as they are where one becomes several."""
-        return True
+    multiplies = True
+    """Several rows become one, so rows are counted as they are where one becomes several."""
 
     def forecast(self, before: Forecast) -> Forecast:
         return Forecast(before.rows // before.width, before.rows // before.width)
@@ -215,9 +209,9 @@ def _says_discard(check: str) -> bool:
     verdicts = [each for each in words if each["word"].isupper()]
     verdicts = verdicts or [each for each in words if each.end() == len(text)]
     verdicts = verdicts or [each for each in words if not each.start()]
-    return bool(verdicts) and (verdicts[-1]["word"].lower() == "discard") != bool(
-        verdicts[-1]["denial"]
-    )
+    if not verdicts:
+        return False
+    return (verdicts[-1]["word"].lower() == "discard") != bool(verdicts[-1]["denial"])
 
 
 def _summary(rollout: Row) -> str:

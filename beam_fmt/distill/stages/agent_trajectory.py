@@ -67,6 +67,7 @@ class AgentTrajectory(ModelStage[Parameters]):
     takes = ("agent-tool-check",)
     parameters = Parameters
     defaults: ClassVar[Mapping[str, Any]] = {}
+    multiplies = True
 
     def prepare(self) -> None:
         super().prepare()
@@ -84,10 +85,6 @@ class AgentTrajectory(ModelStage[Parameters]):
             )
         self.rules = prompt_text(None, None, "agent_rules")
         self.calls_in_turn = 2 * given.max_steps
-
-    @property
-    def multiplies(self) -> bool:
-        return True
 
     def task_count(self, rows: int) -> int:
         return rows * self.given.repeat_times
@@ -117,16 +114,14 @@ class AgentTrajectory(ModelStage[Parameters]):
         ending = await self._roll_out(task, turns, tools, facts)
         if ending != "Terminated":
             task.warnings.append(UnfinishedRollout(f"rollout {task.part + 1} ended at {ending!r}"))
-        return [
-            row
-            | {
-                "id": task.row_id if row.get("id") in (None, "") else row["id"],
-                "solution_id": f"{task.row_id}_solution_{task.part + 1}.json",
-                "trajectory": turns,
-                "tool_call_history": facts,
-                "task_finished": ending,
-            }
-        ]
+        made = {
+            "id": task.row_id if row.get("id") in (None, "") else row["id"],
+            "solution_id": f"{task.row_id}_solution_{task.part + 1}.json",
+            "trajectory": turns,
+            "tool_call_history": facts,
+            "task_finished": ending,
+        }
+        return [row | made]
 
     def _tools(self, row: Row) -> list[Row]:
         tools: list[Row] | None = typed_list(row.get("checked_tools"))

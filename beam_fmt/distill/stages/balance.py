@@ -115,15 +115,12 @@ class Balance(Stage[Parameters]):
     takes = ("categorized-instruction",)
     parameters = Parameters
     changes_rows = False
+    multiplies = True
 
     def prepare(self) -> None:
         weights = self.given.target_distribution or CATEGORY_WEIGHTS
         self.groups = {name: group for group, name in enumerate(weights, _FIRST_LISTED)}
         self.draw = _Draw(weights, self.given, self.label)
-
-    @property
-    def multiplies(self) -> bool:
-        return True
 
     def steps(self) -> list[Step]:
         return [self, self.draw]

@@ -37,10 +37,7 @@ class InstructionExpansion(Rewrite[ExpansionParameters]):
     takes = ("seed-instruction",)
     parameters = ExpansionParameters
     prompt, placeholders = "expansion", ("examples",)
-
-    @property
-    def multiplies(self) -> bool:
-        return True
+    multiplies = True
 
     def task_count(self, rows: int) -> int:
         return self.given.num_output_samples
@@ -103,6 +100,7 @@ class SeedAnchoredExpansion(ModelStage[AnchoredParameters]):
     takes = ("seed-instruction",)
     parameters = AnchoredParameters
     defaults: ClassVar[Mapping[str, Any]] = {"temperature": 0.9, "max_tokens": 4096}
+    multiplies = True
 
     def prepare(self) -> None:
         super().prepare()
@@ -115,10 +113,6 @@ class SeedAnchoredExpansion(ModelStage[AnchoredParameters]):
             for key in [f"{turn}_message_template"]
         )
         self.calls_in_turn = given.rounds
-
-    @property
-    def multiplies(self) -> bool:
-        return True
 
     def forecast(self, before: Forecast) -> Forecast:
         calls = before.rows * self.given.rounds

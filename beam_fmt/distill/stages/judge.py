@@ -1,6 +1,6 @@
 """Has a model score each reply. A score that is unclear is null, never 0."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, TypeVar
 
 from beam_fmt.chat.faults import UnreadableReply
@@ -65,9 +65,8 @@ class _Judge(ModelStage[J]):
 
     def own_prompts(self) -> dict[str, str]:
         in_file = read_settings(self.given.prompts_file) if self.given.prompts_file else {}
-        return {name: stringified(text) for name, text in in_file.items()} | (
-            self.given.prompts or {}
-        )
+        inline = self.given.prompts or {}
+        return {name: stringified(text) for name, text in in_file.items()} | inline
 
     def forecast(self, before: Forecast) -> Forecast:
         return before._replace(calls=before.rows * len(self.templates))
@@ -96,11 +95,9 @@ class _Judge(ModelStage[J]):
 def _columns(scores: Mapping[str, Score], task: RowTask) -> Row:
     """Returns the scores, with null for each that is missing. Raises if no reply was whole."""
     problems = {name: each for name, each in scores.items() if isinstance(each, Problem)}
-    if all(
-        isinstance(each, Problem) and not isinstance(each, UnreadableReply)
-        for each in scores.values()
-    ):
-        raise next(iter(problems.values()))
+    unanswered = [each for each in problems.values() if not isinstance(each, UnreadableReply)]
+    if len(unanswered) == len(scores):
+        raise unanswered[0]
     if problems:
         reasons = (f"{name}: {each.code}: {each}" for name, each in problems.items())
         task.warnings.append(UnscoredMetric("; ".join(reasons)))
@@ -278,7 +275,7 @@ class ScoreCandidates(_Judge[CandidateParameters]):
         fullest = max(clear, key=len).keys()
         kept = [at for at, each in enumerate(clear) if fullest and each.keys() == fullest]
         for at, each in enumerate(scores):
-            if problem := next(_problems(each.values()), None):
+            if problem := next((v for v in each.values() if isinstance(v, Problem)), None):
                 if not kept:
                     raise problem
                 warning = UnscoredMetric if at in kept else CandidateLeftOut
@@ -294,7 +291,3 @@ class ScoreCandidates(_Judge[CandidateParameters]):
         if not text.strip():
             raise UnusableRow("a candidate is blank")
         return await self.scores(task, question, text)
-
-
-def _problems(scores: Iterable[Score]) -> Iterator[Problem]:
-    return (each for each in scores if isinstance(each, Problem))

@@ -105,9 +105,8 @@ class Extraction(Rewrite[ExtractionParameters]):
         try:
             pair = {name: reading.needed_tag(reply, name) for name in tags}
         except Problem:
-            pair = {
-                name: reading.tag(flattened(self.first_of(task.row, key)), name) for name in tags
-            }
+            text = flattened(self.first_of(task.row, key))
+            pair = {name: reading.tag(text, name) for name in tags}
             if not all(pair.values()):
                 raise
         return pair | without(task.row, key, *tags)
@@ -139,10 +138,8 @@ class _ReasoningRewrite(Rewrite[R]):
         return await super().work(task)
 
     def inputs(self, row: Row) -> Mapping[str, Content]:
-        problem, answer = (
-            self.question(row, *self.problem_keys),
-            self.first_of(row, *self.answer_keys),
-        )
+        problem = self.question(row, *self.problem_keys)
+        answer = self.first_of(row, *self.answer_keys)
         return {"problem": problem, "answer": as_text(answer, "response")}
 
     def output(self, reply: str, task: RowTask) -> Row:
