@@ -253,3 +253,8 @@ def test_the_transform_gives_rows_and_rejects(server, tmp_path):
         assert_that(replies, equal_to(["A", "B"]))
         codes = results.rejected | beam.Map(lambda row: row.code)
         assert_that(codes, equal_to(["wrong-shape", "invalid-json"]), label="Codes")
+
+
+def test_a_blank_problem_does_not_replace_the_instruction_that_was_answered(call):
+    (row,) = call("cot-distill", [{"problem": " ", "instruction": "2+2?"}]).rows()
+    assert row["instruction"] == "2+2?"

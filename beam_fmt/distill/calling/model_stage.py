@@ -78,13 +78,18 @@ class ModelStage(ImageStage[C], Streaming):
         """Differs each time, so a rerun resumes from stored replies alone and retries failures."""
         return uuid.uuid4().hex
 
-    def first_of(self, row: Row, *keys: str) -> Content:
-        """Returns the text or parts under the first of these keys that is not blank."""
+    def first_key(self, row: Row, *keys: str) -> str:
+        """Returns the first of these keys whose value is not blank, or rejects the row."""
         for key in keys:
             value = row.get(key)
             if value and not (isinstance(value, str) and value.isspace()):
-                return as_content(value, key)
+                return key
         raise self.lacks(row, *dict.fromkeys(keys))
+
+    def first_of(self, row: Row, *keys: str) -> Content:
+        """Returns the text or parts under `first_key`."""
+        key = self.first_key(row, *keys)
+        return as_content(row[key], key)
 
     def question(self, row: Row, *keys: str) -> Content:
         """Returns a row's prompt, with its Alpaca `input` if it has one."""

@@ -103,7 +103,7 @@ class Generate(_Teacher[GenerateParameters]):
         reply = await task.ask(self.given, system, self.sent(question, task))
         columns = self.columns(reply, task)
         self.given.reply(columns["response"], "response")
-        key = next(key for key in self.keys if row.get(key))
+        key = self.first_key(row, *self.keys)
         if not self.given.as_messages:
             moved = {} if key == "instruction" else {"instruction": row[key]}
             gone = ("problem",) if key == "problem" else ()

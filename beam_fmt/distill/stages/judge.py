@@ -135,7 +135,7 @@ class _Eval(_Judge[E]):
         if not given.as_output:
             return [original | scores]
         flat = {"id": task.row_id, "instruction": question, "output": output}
-        read = (given.instruction_key, "input", next(filter(row.get, keys)))
+        read = (given.instruction_key, "input", self.first_key(row, *keys))
         return [flat | without(row, *flat, *read) | scores]
 
 

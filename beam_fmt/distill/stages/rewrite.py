@@ -144,7 +144,7 @@ class _ReasoningRewrite(Rewrite[R]):
 
     def output(self, reply: str, task: RowTask) -> Row:
         row, given = task.row, self.inputs(task.row)
-        read = [next(filter(row.get, keys)) for keys in (self.problem_keys, self.answer_keys)]
+        read = [self.first_key(row, *keys) for keys in (self.problem_keys, self.answer_keys)]
         made = {
             "instruction": given["problem"],
             "response": reply,
