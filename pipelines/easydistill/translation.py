@@ -115,11 +115,12 @@ class Translation:
         self.stages = [self._stand_alone()] if self._job in _JOBS else list(self._pipeline())
         self.ignored = list(self._unused)
 
-    def _taken(self, stage: str, source: str, only: tuple[str, ...] = ()) -> Values:
+    def _taken(self, stage: str, source: str, only: tuple[str, ...] | None = None) -> Values:
         """Returns those settings of a section that are parameters of the stage."""
         declared = find_stage(stage).parameters.declared()
         values = section(self._config, source)
-        taken = {k: v for k, v in values.items() if k in declared and k in (only or declared)}
+        wanted = declared.keys() if only is None else declared.keys() & only
+        taken = {key: value for key, value in values.items() if key in wanted}
         for key in taken:
             self._unused.pop(f"{source}.{key}", None)
         return taken

@@ -101,3 +101,13 @@ def test_a_judge_job_reads_conversations(run, jsonl):
 def test_a_bad_config_is_refused_before_any_call(run, server, config, message):
     result = run(**config)
     assert (result.status, server.requests) == (2, []) and message in result.stderr
+
+
+@pytest.mark.parametrize("paths", [DATASET, {}])
+def test_the_limits_of_dataset_never_cut_a_rewrite(run, server, jsonl, paths):
+    jsonl([{"instruction": "2+2?", "response": "Two and two make four."}])
+    server.script = lambda *_: "It is four."
+    dataset = paths | {"max_length": 5}
+    result = run("in.jsonl", "-o", "a.jsonl", job_type="cot_long2short", dataset=dataset)
+    assert [row["response"] for row in read_jsonl(Path("a.jsonl"))] == ["It is four."]
+    assert "no effect in cot_long2short: dataset.max_length" in result.stderr
