@@ -18,7 +18,7 @@ _CONDITION = re.compile(r"(.*?)([<>!]=|[<>=])(.*)", re.DOTALL)
 _ORDERINGS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
 _NUMBER = re.compile(r"\s*[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\s*", re.ASCII)
 _PADDED = re.compile(r"0\d")
-_TABLE = re.compile(r"\.[ct]sv\b", re.IGNORECASE)
+_TABLE = re.compile(r"\.(?:[ct]sv|xlsx)\b", re.IGNORECASE)
 
 
 class OtherValue(Problem):
@@ -97,7 +97,7 @@ class Where(Step):
         if value is None or isinstance(value, bool):
             spellings = (as_text(value), "") if value is None else (as_text(value),)
             return any(text.lower() in spellings for text in self.texts)
-        # A CSV cell cannot say that it is a number. One such as 007 is taken for a name.
+        # The cells of CSV and workbooks are read as text. One such as 007 is taken for a name.
         if isinstance(value, str) and (value in self.texts or not is_table or _PADDED.match(value)):
             return value in self.texts
         return _number(as_text(value)) in self.numbers

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from beam_fmt import convert_rows
@@ -49,3 +50,12 @@ def test_characters_are_those_of_the_longer_side_with_its_reasoning():
     rows = [thinking, pair("x" * 8, "y" * 3, n=1), qa("abcd", "efghi", n=2)]
     assert kept(rows, min_chars=10, max_chars=10) == [0, 1]
     assert kept(rows, max_chars=9) == [2]
+
+
+def test_a_cell_of_a_workbook_is_a_number_too(merge):
+    book = openpyxl.Workbook()
+    for cells in (["instruction", "output", "v"], ["A", "a", 5.0], ["B", "b", 4.5]):
+        book.active.append(cells)
+    book.save("a.xlsx")
+    assert prompts(merge("a.xlsx", where="v=5.0")) == ["A"]
+    assert prompts(merge("a.xlsx", where="v!=4.50")) == ["A"]
