@@ -140,7 +140,6 @@ def run_job(
     references = [name for selection in selections for name in selection.references]
     with contextlib.ExitStack() as stack:
         runner = stack.enter_context(runner_for(running, options.get("beam_args") or ()))
-        inputs = stack.enter_context(saving_standard_input(inputs))
         runner.check([name for name in (*inputs, *references, out) if name])
         if not out and not writes_data:
             if runner.is_remote:

@@ -25,7 +25,7 @@ _GAP = 2**20
 _LARGEST_REQUEST = 16 * 2**20
 
 
-def bucket_and_key(path: str) -> tuple[str, str]:
+def split_path(path: str) -> tuple[str, str]:
     """Splits a path into its bucket and its key."""
     found = _PATH.fullmatch(path)
     if not found:
@@ -54,7 +54,7 @@ def http_error(status: int, path: str, action: str, detail: str = "") -> OSError
     return OSError(errno.EIO, f"The store refused to {action} ({reason})", path)
 
 
-def connection_error(error: Exception, path: str) -> OSError:
+def network_error(error: Exception, path: str) -> OSError:
     """Makes the error for a failed connection, without quoting an address."""
     return OSError(errno.EIO, f"No proper answer from the store ({type(error).__name__})", path)
 
@@ -86,7 +86,7 @@ class BucketStore(Store):
     def _delete(self, path: str) -> None: ...
 
     def stat(self, path: str) -> FileInfo | None:
-        if not bucket_and_key(path)[1] or path.endswith("/"):
+        if not split_path(path)[1] or path.endswith("/"):
             return None
         try:
             return self._head(path)
@@ -115,7 +115,7 @@ class BucketStore(Store):
                 yield info
 
     def glob(self, pattern: str) -> Iterator[FileInfo]:
-        bucket_and_key(pattern)
+        split_path(pattern)
         fixed = re.split(r"[*?\[]", pattern)[0]
         start = fixed.rindex("/") + 1
         wanted = pattern[start:].split("/")

@@ -21,13 +21,7 @@ from google.cloud.storage.retry import DEFAULT_RETRY
 from beam_fmt.core.problems import UsageError
 from beam_fmt.core.wording import clipped, printable
 from beam_fmt.storage.base import FileInfo
-from beam_fmt.storage.bucket import (
-    BucketStore,
-    bucket_and_key,
-    connection_error,
-    http_error,
-    object_info,
-)
+from beam_fmt.storage.bucket import BucketStore, http_error, network_error, object_info, split_path
 from beam_fmt.storage.streams import PART_SIZE
 
 FIRST_PATIENCE = 10.0
@@ -72,11 +66,11 @@ class GcsStore(BucketStore):
             response = error.response
             raise http_error(response.status_code, path, action, _reason(response)) from None
         except _FAULTS as error:
-            raise connection_error(getattr(error, "cause", None) or error, path) from None
+            raise network_error(getattr(error, "cause", None) or error, path) from None
         self._retry = DEFAULT_RETRY
 
     def _blob(self, path: str) -> Any:
-        bucket, key = bucket_and_key(path)
+        bucket, key = split_path(path)
         return self._client.bucket(bucket).blob(key)
 
     def _head(self, path: str) -> FileInfo:
@@ -86,7 +80,7 @@ class GcsStore(BucketStore):
         return object_info(path, blob.size, str(blob.generation))
 
     def _list(self, prefix: str, *, deep: bool = True) -> Iterator[FileInfo]:
-        bucket, key = bucket_and_key(prefix)
+        bucket, key = split_path(prefix)
         with self._translating_errors(prefix, "list"):
             blobs = self._client.list_blobs(
                 bucket,

@@ -14,13 +14,7 @@ from botocore.config import Config
 
 from beam_fmt.core.problems import UsageError
 from beam_fmt.storage.base import FileInfo
-from beam_fmt.storage.bucket import (
-    BucketStore,
-    bucket_and_key,
-    connection_error,
-    http_error,
-    object_info,
-)
+from beam_fmt.storage.bucket import BucketStore, http_error, network_error, object_info, split_path
 
 ATTEMPTS = 5
 _GIVE_KEYS = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE."
@@ -39,11 +33,11 @@ def _translating_errors(path: str, action: str) -> Iterator[None]:
         code = str(error.response.get("Error", {}).get("Code", ""))
         raise http_error(status, path, action, code if code.isalpha() else "") from None
     except _CONNECTION_FAULTS as error:
-        raise connection_error(error, path) from None
+        raise network_error(error, path) from None
 
 
 def _address(path: str) -> dict[str, str]:
-    bucket, key = bucket_and_key(path)
+    bucket, key = split_path(path)
     return {"Bucket": bucket, "Key": key}
 
 
@@ -76,7 +70,7 @@ class S3Store(BucketStore):
         return object_info(path, found["ContentLength"], _tag(found))
 
     def _list(self, prefix: str, *, deep: bool = True) -> Iterator[FileInfo]:
-        bucket, key = bucket_and_key(prefix)
+        bucket, key = split_path(prefix)
         level = {} if deep else {"Delimiter": "/"}
         pages = self._client.get_paginator("list_objects_v2")
         with _translating_errors(prefix, "list"):
@@ -136,7 +130,7 @@ class S3Store(BucketStore):
     def delete_folder(self, folder: str) -> None:
         super().delete_folder(folder)
         # The parts that a killed worker sent are in no listing, but are paid for.
-        bucket, key = bucket_and_key(f"{folder}/")
+        bucket, key = split_path(f"{folder}/")
         pages = self._client.get_paginator("list_multipart_uploads")
         with contextlib.suppress(OSError), _translating_errors(folder, "delete"):
             for upload in pages.paginate(Bucket=bucket, Prefix=key).search("Uploads || `[]`"):

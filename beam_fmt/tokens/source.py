@@ -73,9 +73,8 @@ def find_source(name: str) -> TokenizerSource:
     if is_remote(folder) or os.path.isdir(folder):
         files = [store_for(folder).stat(f"{folder}/{file}") for file in _FILES]
         folder = folder if is_remote(folder) else os.path.abspath(folder)
-        return TokenizerSource(
-            name, folder, " ".join(file.version if file else "-" for file in files)
-        )
+        version = " ".join(file.version if file else "-" for file in files)
+        return TokenizerSource(name, folder, version)
     # A mistyped path is not sent to the Hub as a name.
     if not _HUB_NAME.fullmatch(name) or os.path.exists(name):
         raise UsageError(f"No folder found at {name}. Check the path given to --tokenizer.")

@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ClassVar, TypeVar
+from typing import ClassVar, TypeVar
 
 import xxhash
 
@@ -35,7 +35,7 @@ P = TypeVar("P", bound=PromptParameters)
 class _Tagged(Rewrite[P]):
     """Reads a column from each tag of the reply. Every tag is needed, and the last counts."""
 
-    defaults: ClassVar[Mapping[str, Any]] = {**Rewrite.defaults, "max_tokens": 8192}
+    defaults: ClassVar = {**Rewrite.defaults, "max_tokens": 8192}
     columns: ClassVar[Mapping[str, str]]
     """The tag of each column. Tag `tools` holds a JSON list."""
     raw_column: ClassVar[str]

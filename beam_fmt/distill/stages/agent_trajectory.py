@@ -1,7 +1,7 @@
 """Makes rollouts: an agent solves a task, while models play its tools and its user."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
 from beam_fmt.core import jsontext
@@ -66,7 +66,7 @@ class AgentTrajectory(ModelStage[Parameters]):
     name = "agent-trajectory"
     takes = ("agent-tool-check",)
     parameters = Parameters
-    defaults: ClassVar[Mapping[str, Any]] = {}
+    defaults: ClassVar = {}
     multiplies = True
 
     def prepare(self) -> None:

@@ -1,6 +1,5 @@
 """Rewrites an image prompt in three calls: plan, rewrite and reflect."""
 
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from beam_fmt.chat.faults import UnreadableReply
@@ -61,7 +60,7 @@ class AgenticRewrite(ModelStage[Parameters]):
     name = "agentic-rewrite"
     takes = ("seed-instruction", "pe-expanded")
     parameters = Parameters
-    defaults: ClassVar[Mapping[str, Any]] = {}
+    defaults: ClassVar = {}
     calls_in_turn = 3
 
     def prepare(self) -> None:

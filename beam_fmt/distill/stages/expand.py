@@ -3,7 +3,7 @@
 import contextlib
 import random
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from beam_fmt.chat.faults import UnreadableReply
 from beam_fmt.core.disk_map import DiskMap, key_of
@@ -99,7 +99,7 @@ class SeedAnchoredExpansion(ModelStage[AnchoredParameters]):
     name = "seed-anchored-expansion"
     takes = ("seed-instruction",)
     parameters = AnchoredParameters
-    defaults: ClassVar[Mapping[str, Any]] = {"temperature": 0.9, "max_tokens": 4096}
+    defaults: ClassVar = {"temperature": 0.9, "max_tokens": 4096}
     multiplies = True
 
     def prepare(self) -> None:

@@ -1,7 +1,6 @@
 """Has a teacher answer each prompt, and keeps its reply whole."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, TypeVar
+from typing import ClassVar, TypeVar
 
 from beam_fmt.chat.protocol import Reply
 from beam_fmt.core.batch import Batch
@@ -18,7 +17,12 @@ from beam_fmt.distill.calling.templates import prompt_text
 from beam_fmt.distill.faults import CandidateLeftOut
 from beam_fmt.distill.repeats import FirstOfEach
 from beam_fmt.distill.stage import Key, Positive
-from beam_fmt.distill.stages.sft import REASONING, TURN_OF, ConversationParameters, conversation
+from beam_fmt.distill.stages.sft import (
+    REASONING,
+    ConversationParameters,
+    conversation,
+    dedup_values,
+)
 from beam_fmt.distill.values import Content, as_references, as_text, between, without
 from beam_fmt.formats.shapes.vocabulary import TEACHER_SOURCE
 from beam_fmt.model import reasoning
@@ -132,15 +136,7 @@ class Generate(_Teacher[GenerateParameters]):
     def finished(self, batch: Batch) -> Batch:
         if not (names := self.given.compared):
             return batch
-        values = (
-            [
-                row["messages"][TURN_OF[name]]["content"]
-                if name in TURN_OF
-                else row["metadata"].get(name)
-                for name in names
-            ]
-            for row in batch.items
-        )
+        values = (dedup_values(row, names, row["metadata"].get) for row in batch.items)
         return FirstOfEach(names).mark(batch, values)
 
 
@@ -152,7 +148,7 @@ class InstructDistill(Generate):
     """Have a teacher answer each instruction, and write an SFT conversation."""
 
     name = "instruct-distill"
-    defaults: ClassVar[Mapping[str, Any]] = {**Generate.defaults, "as_messages": True}
+    defaults: ClassVar = {**Generate.defaults, "as_messages": True}
 
 
 class MmInstructDistill(Generate):
@@ -175,11 +171,7 @@ class CotDistill(Generate):
 
     name = "cot-distill"
     takes: ClassVar[tuple[str, ...]] = ("seed-problem", "problem-answer", "seed-instruction")
-    defaults: ClassVar[Mapping[str, Any]] = {
-        **Generate.defaults,
-        "max_tokens": 4096,
-        "problem_key": "problem",
-    }
+    defaults: ClassVar = {**Generate.defaults, "max_tokens": 4096, "problem_key": "problem"}
     prompt, placeholders, id_prefix = "cot", ("problem",), "cot_gen_"
 
     def columns(self, reply: Reply, task: RowTask) -> Row:
@@ -204,7 +196,7 @@ class MmCotDistill(CotDistill):
 
     name = "mm-cot-distill"
     takes = ("mm-seed",)
-    defaults: ClassVar[Mapping[str, Any]] = {**CotDistill.defaults, "problem_key": None}
+    defaults: ClassVar = {**CotDistill.defaults, "problem_key": None}
     fallbacks, id_prefix = ("problem",), "mm_cot_gen_"
 
 

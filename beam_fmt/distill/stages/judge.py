@@ -40,7 +40,7 @@ J = TypeVar("J", bound=_JudgeParameters)
 
 
 class _Judge(ModelStage[J]):
-    defaults: ClassVar[Mapping[str, Any]] = {"temperature": 0.0, "max_tokens": 512}
+    defaults: ClassVar = {"temperature": 0.0, "max_tokens": 512}
     always: ClassVar[tuple[str, ...]] = ()
     """The metrics that are scored whatever `metrics` says."""
 
@@ -153,7 +153,7 @@ class InstructEval(_Eval[EvalParameters]):
         "sft-messages",
     )
     parameters = EvalParameters
-    defaults: ClassVar[Mapping[str, Any]] = {**_Judge.defaults, "metrics": INSTRUCT_METRICS}
+    defaults: ClassVar = {**_Judge.defaults, "metrics": INSTRUCT_METRICS}
 
 
 class CotEval(InstructEval):
@@ -163,7 +163,7 @@ class CotEval(InstructEval):
     """
 
     name = "cot-eval"
-    defaults: ClassVar[Mapping[str, Any]] = {**_Judge.defaults, "metrics": COT_METRICS}
+    defaults: ClassVar = {**_Judge.defaults, "metrics": COT_METRICS}
 
 
 class MmInstructEval(InstructEval):
@@ -251,10 +251,7 @@ class ScoreCandidates(_Judge[CandidateParameters]):
     name = "score-candidates"
     takes = ("dpo-candidates",)
     parameters = CandidateParameters
-    defaults: ClassVar[Mapping[str, Any]] = {
-        **_Judge.defaults,
-        "metrics": ("helpfulness", "correctness"),
-    }
+    defaults: ClassVar = {**_Judge.defaults, "metrics": ("helpfulness", "correctness")}
 
     @classmethod
     def of(cls, values: Mapping[str, Any], context: StageContext | None = None) -> Stage[Any]:

@@ -122,7 +122,7 @@ R = TypeVar("R", bound=_Reasoning)
 
 class _ReasoningRewrite(Rewrite[R]):
     takes: ClassVar[tuple[str, ...]] = ("instruction-response", "problem-answer")
-    defaults: ClassVar[Mapping[str, Any]] = {**Rewrite.defaults, "max_tokens": 4096}
+    defaults: ClassVar = {**Rewrite.defaults, "max_tokens": 4096}
     placeholders = ("problem", "answer")
     stats_stage: ClassVar[Any]
     """The model-free stage that measures the rewrite."""
@@ -214,7 +214,7 @@ class InstructionBalance(Rewrite[BalanceParameters]):
     name = "instruction-balance"
     takes = ("seed-instruction",)
     parameters = BalanceParameters
-    defaults: ClassVar[Mapping[str, Any]] = {"temperature": 0.0, "max_tokens": 512}
+    defaults: ClassVar = {"temperature": 0.0, "max_tokens": 512}
     prompt, placeholders = "category", ("instruction", "categories")
 
     def prepare(self) -> None:

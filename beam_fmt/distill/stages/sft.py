@@ -1,6 +1,7 @@
 """Makes conversations of prompts and replies."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 from beam_fmt.core.batch import Batch
@@ -31,7 +32,7 @@ REASONING = "reasoning_content"
 """The column, and the key of a turn, for reasoning that a server gave in a field of its own."""
 
 _NOT_LINEAGE = frozenset(("instruction", "response", "system", "id", "agent_trace", *PE_METRICS))
-TURN_OF = {"instruction": -2, "response": -1}
+_TURN_OF = {"instruction": -2, "response": -1}
 
 
 def conversation(
@@ -50,6 +51,12 @@ def row_id(row: Row, batch: Batch) -> str:
     if value is None or (value == "" and is_from_table(batch, batch.index)):
         return str(batch.row_number)
     return stringified(value)
+
+
+def dedup_values(made: Row, names: list[str], look_up: Callable[[str], Any]) -> list[Any]:
+    """Returns what `dedup_key` compares: a conversation's own texts, and other keys looked up."""
+    turns = made["messages"]
+    return [turns[_TURN_OF[n]]["content"] if n in _TURN_OF else look_up(n) for n in names]
 
 
 def _metadata(row: Row, batch: Batch) -> Row:
@@ -89,12 +96,7 @@ class _Deduplicating(Builder[D]):
         if not names:
             return built
         values = [
-            [
-                made["messages"][TURN_OF[name]]["content"]
-                if name in TURN_OF
-                else self.comparable(source, name)
-                for name in names
-            ]
+            dedup_values(made, names, partial(self.comparable, source))
             for made, source in zip(built.items, sources, strict=True)
         ]
         self.count(built, "without dedup_key", sum(not any(each) for each in values))
