@@ -7,6 +7,7 @@ import os
 import shlex
 import shutil
 import sys
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -103,7 +104,9 @@ class Bench:
         self._store.make_room(_ROOM_FOR_OUTPUT * made.facts.size, keep=made)
         _warm(made.folder)
         os.sync()
-        _touch_memory(min(made.facts.size * 3 // 2, psutil.virtual_memory().free // 2))
+        _touch_memory(
+            self._scratch, min(made.facts.size * 3 // 2, psutil.virtual_memory().free // 3)
+        )
         return measure(command, self._scratch)
 
     def _command(self, contender: Contender, made: Made) -> list[str]:
@@ -143,10 +146,14 @@ def _corpus_of(contender: Contender, line: Line) -> Corpus:
     return contender.corpus or line.corpus
 
 
-def _touch_memory(size: int) -> None:
-    """A virtual machine gives idle memory back to its host, and the next to need it pays dearly."""
+def _touch_memory(folder: Path, size: int) -> None:
+    """Uses memory once, as a process's own and as the page cache, which draw on different pages.
+
+    A virtual machine gives idle memory back to its host, and the next to need it pays dearly.
+    """
     with mmap.mmap(-1, size + mmap.PAGESIZE, mmap.MAP_PRIVATE | mmap.MAP_ANON | mmap.MAP_POPULATE):
-        pass
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.writelines([bytes(MB)] * (size // MB))
 
 
 def _warm(folder: Path) -> None:
