@@ -10,6 +10,7 @@ import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
 
 from beam_fmt.engine import staging
+from beam_fmt.engine.commit import commit
 from beam_fmt.engine.job import Job
 from beam_fmt.engine.pool import Cancelled, Pool, pool_size
 from beam_fmt.inputs.blocks import Block
@@ -94,6 +95,8 @@ class RunTask(beam.DoFn):
         if not (pool := self._pool):
             return
         here = self._takes in ("all", "nothing")
+        if self._task is commit and self._waiting:  # No task comes after it.
+            pool.end_workers()
         try:
             with ThreadPoolExecutor(2 * pool.size - 1) as threads:
                 calls = threads.map(

@@ -14,7 +14,7 @@ from beam_fmt.containers.parquet_values import NOTES_KEY, Notes
 from beam_fmt.containers.schema import WHOLE_ROW, Schema
 from beam_fmt.core import jsontext
 
-_ROW_GROUP_SIZE = 16 * 1024 * 1024
+_ROW_GROUP_SIZE = 8 * 1024 * 1024
 _GZIP_LEVEL = 4
 """Arrow's own choice, 9, takes three times as long to save a tenth."""
 

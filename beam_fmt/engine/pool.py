@@ -60,8 +60,12 @@ class Pool:
     def stop(self) -> None:
         """Ends the workers. Any later task is cancelled."""
         self.error = self.error or Cancelled()
-        self._workers.stop()
+        self.end_workers()
         self._early.clear()
+
+    def end_workers(self) -> None:
+        """Ends the workers, and frees their memory for the tasks that run in this process."""
+        self._workers.stop()
 
     def start_early(self, function: Callable[..., Any], job: Job, block: Block) -> None:
         """Lets the workers begin on a block while this process is still importing Beam."""

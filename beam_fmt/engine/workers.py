@@ -44,7 +44,7 @@ def dedicate_process() -> None:
     gc.set_threshold(200_000, 20, 20)
     # Once glibc has freed a piece this large, it keeps smaller ones for reuse (see mallopt(3)).
     # Handing batches back to the system would cost a page fault for every 4 KB.
-    bytes(31 * 2**20)
+    bytes(8 * 2**20)
 
 
 class Workers:
