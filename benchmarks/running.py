@@ -151,9 +151,9 @@ def _touch_memory(folder: Path, size: int) -> None:
 
     A virtual machine gives idle memory back to its host, and the next to need it pays dearly.
     """
-    with mmap.mmap(-1, size + mmap.PAGESIZE, mmap.MAP_PRIVATE | mmap.MAP_ANON | mmap.MAP_POPULATE):
-        with tempfile.TemporaryFile(dir=folder) as file:
-            file.writelines([bytes(MB)] * (size // MB))
+    flags = mmap.MAP_PRIVATE | mmap.MAP_ANON | mmap.MAP_POPULATE
+    with mmap.mmap(-1, size + mmap.PAGESIZE, flags), tempfile.TemporaryFile(dir=folder) as file:
+        file.writelines([bytes(MB)] * (size // MB))
 
 
 def _warm(folder: Path) -> None:

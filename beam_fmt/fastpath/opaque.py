@@ -27,6 +27,8 @@ class ValueClass(NamedTuple):
     """What `containers.schema.marks_of` notes."""
     lacks_settings: bool = False
     """True if it is known to have no match of `SETTINGS`."""
+    names_no_media: bool = False
+    """True if it is known not to end like the name of a media file."""
 
 
 @dataclass
@@ -61,6 +63,11 @@ class Opaque:
     @property
     def known_tags(self) -> frozenset[str]:
         return self._class.tags
+
+    @property
+    def known_media(self) -> None:
+        if not self._class.names_no_media:
+            self._refuse()
 
     def as_json(self) -> msgspec.Raw:
         """Spells the value as its slot's number. Only a template's writer may ask for that."""

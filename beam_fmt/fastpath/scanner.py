@@ -29,6 +29,7 @@ PLAIN_TEXT, PLAIN_INTEGER, OTHER_TEXT, OTHER_NUMBER = 1, 2, 3, 4
 
 _LF, _CR, _TAB, _COLON, _COMMA, _MINUS, _ZERO, _NINE, _U, _SLASH = b"\n\r\t:,-09u/"
 _OPEN, _CLOSE = b"{}"
+_LITERAL, _LOOKED_AT = 1, 2
 unsigned = np.uint64
 """Such an index cannot count from the end, which makes the loop over escapes quicker."""
 _SURELY_SMALL = 18
@@ -54,25 +55,27 @@ _HEX = np.array(
 class Tables(NamedTuple):
     """Says what readers need to know of a value. It is passed in, so no cached loop is stale."""
 
-    is_literal_key: NDArray[np.bool_]
-    """By `_key_hash`, whether a key's value stays in the skeleton."""
+    keys: Bytes
+    """By `_key_hash`, whether a key's value stays in the skeleton or gets a closer look."""
     starts_opener: NDArray[np.bool_]
     openers: Bytes
     """As JSON spells them, one to a row, with zeros after each."""
 
     @classmethod
-    def of(cls, literal_keys: Iterable[bytes], openers: Iterable[str]) -> "Tables":
-        is_literal_key = np.zeros(2**16, bool)
-        key_hash = cast(Any, _key_hash).py_func
-        is_literal_key[[key_hash(key, 0, len(key)) for key in literal_keys]] = True
+    def of(
+        cls, literal_keys: Iterable[bytes], looked_at: Iterable[bytes], openers: Iterable[str]
+    ) -> "Tables":
+        keys, key_hash = np.zeros(2**16, np.uint8), cast(Any, _key_hash).py_func
+        for kind, names in ((_LITERAL, literal_keys), (_LOOKED_AT, looked_at)):
+            keys[[key_hash(name, 0, len(name)) for name in names]] = kind
         spelled = np.array([jsontext.encode(each)[1:-1] + b"\0" for each in openers])
         rows = spelled.view(np.uint8).reshape(len(spelled), -1)
-        return cls(is_literal_key, _among(rows[:, 0].tobytes()), rows)
+        return cls(keys, _among(rows[:, 0].tobytes()), rows)
 
 
 @compiled
 def _key_hash(text: Bytes, start: int, end: int) -> int:
-    """Gives a key's place in the table of keys whose values stay in the skeleton."""
+    """Gives a key's place in `Tables.keys`."""
     total = 0
     for at in range(start, min(end, start + 24)):
         total = (total * 31 + int(text[at])) & 0xFFFF
@@ -123,7 +126,7 @@ def _scan_line(
     slot: int,
 ) -> tuple[int, int, int]:
     """Gives where it stopped in `text`, the next slot (-1 for a fault), and the skeleton's end."""
-    depth, literal_depth = 0, -1
+    depth, literal_depth, last_key = 0, -1, 0
     while text[at] >= SPACE or text[at] == _CR or text[at] == _TAB:
         byte, start, is_literal = text[at], slots[2 * slot] + 1, literal_depth >= 0
         if byte == QUOTE:
@@ -131,10 +134,12 @@ def _scan_line(
             if end < 0:
                 return at, -1, to
             is_key = text[at] == _COLON
-            if is_key and not is_literal and tables.is_literal_key[_key_hash(values, start, end)]:
-                literal_depth = depth
+            if is_key and not is_literal:
+                last_key = tables.keys[_key_hash(values, start, end)]
+                literal_depth = depth if last_key == _LITERAL else -1
             is_literal = is_literal or is_key or end == start
-            kind = PLAIN_TEXT if is_literal else _kind_of_text(values, start, end, tables)
+            is_settled = is_literal or last_key == _LOOKED_AT
+            kind = OTHER_TEXT if is_settled else _kind_of_text(values, start, end, tables)
         elif not is_literal and (byte == _MINUS or _ZERO <= byte <= _NINE):
             at, end, kind = _copy_number(text, at, values, start)
         else:

@@ -17,7 +17,9 @@ _LITERAL_KEYS = (
     *(b"overall_preference", b"preference", b"better_response_id", b"safer_response_id"),
 )
 """Readers look at these keys' values, so they stay in the skeleton. This affects only speed."""
-_TABLES = Tables.of(_LITERAL_KEYS, OPENERS)
+_ADDRESS_KEYS = (b"url", b"URL", b"uri", b"link", b"path", b"file", b"file_path", b"src")
+"""Readers ask whether these name a media file, so each gets a closer look. Also only for speed."""
+_TABLES = Tables.of(_LITERAL_KEYS, _ADDRESS_KEYS, OPENERS)
 
 
 class Scratch:

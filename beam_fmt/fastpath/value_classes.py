@@ -12,7 +12,7 @@ from beam_fmt.core.compiled import Bytes, Numbers
 from beam_fmt.fastpath.opaque import Opaque, Trace, ValueClass, ValueNeeded
 from beam_fmt.fastpath.scanner import OTHER_NUMBER, OTHER_TEXT, PLAIN_INTEGER, PLAIN_TEXT
 from beam_fmt.fastpath.slices import distinct
-from beam_fmt.model.tags import OPENERS, SETTINGS, TAG_NAMES, tags_in, tags_in_json
+from beam_fmt.model.tags import OPENERS, SETTINGS, TAG_NAMES, media_named_by, tags_in, tags_in_json
 
 _NO_CODE = 0
 """Stands for a value that has no class. No skeleton with this byte can be decoded."""
@@ -49,8 +49,10 @@ class ValueClasses:
             return _NO_CODE
         openers = frozenset(filter(value.startswith, OPENERS))
         lacks_settings = "{" in openers and not SETTINGS.search(value)
-        tags = frozenset(tags_in(value))
-        return self._code(ValueClass(str, tags, openers, marks_of(value), lacks_settings))
+        # Other texts stay in the plain class, which keeps their skeletons few.
+        names_no_media = "." in value and not (openers or media_named_by(value))
+        known = frozenset(tags_in(value)), openers, marks_of(value), lacks_settings, names_no_media
+        return self._code(ValueClass(str, *known))
 
     def _of_number(self, spelling: bytes) -> int:
         """A number has a class only if we would write it as it is spelled."""

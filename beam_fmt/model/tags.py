@@ -52,6 +52,17 @@ OPENERS = (
 """How a list or a transcript starts. Readers may ask a text for these and stay on the fast path."""
 SETTINGS = re.compile("tools|train_turns|loss_mask|only_last_turn|custom_instructions|system")
 """Likewise, they may ask a text that starts with `{` whether it has a name that matches this."""
+_MEDIA_FILE = re.compile(
+    r"(?i)\.(?:(?P<image>jpe?g|png|webp|gif|bmp)|(?P<video>mp4|avi|mkv|mov|webm)"
+    r"|(?P<audio>wav|mp3|flac|ogg|m4a))(?:[?!#]\S*)?\Z"
+)
+
+
+def media_named_by(text: str) -> str | None:
+    """Gives the kind of media file that a path or URL ends like, if any. A text may know that."""
+    if type(text) is not str and hasattr(text, "known_media"):
+        return text.known_media or None
+    return found.lastgroup if (found := _MEDIA_FILE.search(text)) else None
 
 
 def tags_in(text: str) -> Set[str]:

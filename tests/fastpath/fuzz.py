@@ -23,7 +23,7 @@ from beam_fmt.fastpath.opaque import Opaque, Trace, ValueNeeded
 from beam_fmt.fastpath.skeletons import Scratch, Skeletons
 from beam_fmt.fastpath.template import Template, Templates
 from beam_fmt.fastpath.value_classes import ValueClasses
-from beam_fmt.model.tags import OPENERS, tags_in
+from beam_fmt.model.tags import OPENERS, media_named_by, tags_in
 
 WORDS = [
     *(
@@ -57,7 +57,7 @@ WORDS = [
         "w" * 31,
         "role",
     ),
-    *("2026-01-02", "T03:04", "1.5", "Human:", "###", "User"),
+    *("2026-01-02", "T03:04", "1.5", "Human:", "###", "User", ".png"),
 ]
 BYTES = [
     *(b'"', b"\\", b"\\u", b"\\ud83d", b"\\ude00", b"\\uD83D\\uDE00", b"\\u0022", b"\\/", b"\\u00"),
@@ -102,7 +102,7 @@ def value(draw, depth=0):
     if kind == 3:
         return draw.choice([0, -1, 7, 10**18, 2**70, 0.5, 1e-7, 1 / 3, True, False, None])
     items = [value(draw, depth + 1) for _ in range(draw.randrange(4))]
-    keys = draw.choices(["a", "b", "role", "tools", text(draw)], k=len(items))
+    keys = draw.choices(["a", "b", "role", "tools", "url", text(draw)], k=len(items))
     return items if kind == 4 else dict(zip(keys, items, strict=True))
 
 
@@ -124,6 +124,7 @@ def check_classes(general, real):
                 {"closer" if t == "answer" else t for t in tags_in(x)} for x in (general, real)
             )
             assert known == found
+            assert not (general._class.names_no_media and media_named_by(real))
             assert [*map(general.startswith, OPENERS)] == [*map(real.startswith, OPENERS)]
             assert (
                 "answer" not in general.known_tags

@@ -382,3 +382,11 @@ def test_metadata_that_is_json_text_is_covered_unless_it_has_settings(compare):
     texts = ['{"topic": "x"}'] * 9 + ['{"custom_instructions": "Be brief."}']
     rows = [json.dumps(chat("ua", metadata=text)) for text in texts * 40]
     assert 0.7 < compare("\n".join(rows).encode(), "--to", "messages") <= 0.9
+
+
+@pytest.mark.parametrize("column", ["url", "link"])
+def test_an_address_is_covered_unless_it_names_a_media_file(compare, column):
+    addresses = [f"https://example.org/{n}.{'html' if n % 10 else 'PNG?s=1'}" for n in range(400)]
+    rows = [json.dumps({"query": "q", "response": "a", column: each}) for each in addresses]
+    assert 0.7 < compare("\n".join(rows).encode(), "--to", "messages") <= 0.9
+    assert Path("out/data/part-00000-of-00001.jsonl").read_text().count('"images"') == 40

@@ -11,6 +11,7 @@ from beam_fmt.formats.read.faults import AmbiguousRow, UnclearLossFlag
 from beam_fmt.formats.read.python_calls import python_calls
 from beam_fmt.formats.read.reading import Reading, as_list, decoded
 from beam_fmt.model.record import ASSISTANT, MEDIA_KINDS
+from beam_fmt.model.tags import media_named_by
 
 _SYSTEM = (
     "(system|sys)_(message|msg|prompt|text|content|instructions)|meta_instruction"
@@ -26,10 +27,6 @@ _REACTIONS = {
 }
 _CALLS = "(tool|function)_calls?|calls"
 _HOLDERS = "meta|metadata|extra|extra_info|chat_template_kwargs|config"
-_MEDIA_FILE = re.compile(
-    r"(?i)\.(?:(?P<images>jpe?g|png|webp|gif|bmp)|(?P<videos>mp4|avi|mkv|mov|webm)"
-    r"|(?P<audios>wav|mp3|flac|ogg|m4a))(?:[?!#]\S*)?\Z"
-)
 _MEDIA_WORDS = {
     "image": "image|img|picture|photo|screenshot",
     "video": "video",
@@ -112,7 +109,7 @@ def media_elsewhere(names: Names) -> Rearrange | None:
     files = names.like(r"file_?name|(\w+_)?(image|img)(_\w+)?|frames|figure|diagram|chart|media")
     files += names.like("(coco|flickr|media|figure|opensource)_(url|path)|urls?|uri")
     files += names.like("jpe?g|png|webp|mp_[34]|flac|vid|clip|pic")
-    # These mostly name a page or a source, and a look at each takes rows off the fast path.
+    # These mostly name a page or a source.
     is_visual = names.like("(data|media)_type|modality|width|height")
     if is_visual or not (names.turns or names.is_alpaca):
         files += names.like("link|path|file|file_?path|src")
@@ -134,9 +131,9 @@ def media_elsewhere(names: Names) -> Rearrange | None:
                 lists[f"{kind}s"] = row.pop(filled[0])
         for key in () if lists else dict.fromkeys(files + ids):
             items = row[key] if isinstance(row[key], list) else [row[key]]
-            ends = [isinstance(item, str) and _MEDIA_FILE.search(item) for item in items]
-            if ends and all(ends) and isinstance(ends[0], re.Match):
-                lists.setdefault(str(ends[0].lastgroup), []).extend(items)
+            kinds = [isinstance(item, str) and media_named_by(item) for item in items]
+            if kinds and all(kinds):
+                lists.setdefault(f"{kinds[0]}s", []).extend(items)
                 del row[key]
         if not lists and (key := next(filter(row.get, encoded), "")):
             raise AmbiguousRow(
