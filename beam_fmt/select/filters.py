@@ -11,6 +11,7 @@ from beam_fmt.core.options import option
 from beam_fmt.core.problems import Problem, UsageError, excerpt
 from beam_fmt.core.step import Step
 from beam_fmt.core.tally import Tally
+from beam_fmt.formats.shapes.cells import is_from_table
 from beam_fmt.select.columns import as_text, column_values
 from beam_fmt.steps.feature import Context, Feature
 
@@ -18,7 +19,6 @@ _CONDITION = re.compile(r"(.*?)([<>!]=|[<>=])(.*)", re.DOTALL)
 _ORDERINGS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
 _NUMBER = re.compile(r"\s*[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\s*", re.ASCII)
 _PADDED = re.compile(r"0\d")
-_TABLE = re.compile(r"\.(?:[ct]sv|xlsx)\b", re.IGNORECASE)
 
 
 class OtherValue(Problem):
@@ -76,7 +76,7 @@ class Where(Step):
     def __call__(self, batch: Batch) -> Batch:
         values = column_values(batch, self.column)
         batch.tally.count("where", self.column, len(values) - values.count(None))
-        is_table = bool(values and _TABLE.search(batch.origins[0].file))
+        is_table = bool(values) and is_from_table(batch, 0)
         return batch.drop(
             {
                 at: OtherValue(f"`{self.column}` is {_described(value)}")

@@ -3,6 +3,7 @@
 import csv
 from pathlib import Path
 
+import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -137,6 +138,18 @@ def test_a_csv_file_filters_as_its_jsonl_does(beam_fmt, tmp_path):
     )
     assert [row["instruction"] for row in result.rows()] == ["a"]
     assert [row["code"] for row in result.rows("filtered")] == ["below-threshold", "not-scored"]
+
+
+def test_a_workbook_filters_as_a_csv_file_does(beam_fmt):
+    book = openpyxl.Workbook()
+    for row in (["instruction", "correctness"], ["a", True], ["b", False]):
+        book.active.append(row)
+    book.save("in.xlsx")
+    result = beam_fmt(
+        "distill", "quality-filter", "in.xlsx", "--set", "min_scores.correctness=true", "-o", "o"
+    )
+    assert [row["instruction"] for row in result.rows()] == ["a"]
+    assert [row["code"] for row in result.rows("filtered")] == ["below-threshold"]
 
 
 def test_the_wrong_shape_is_named_beside_the_right_one(distill):

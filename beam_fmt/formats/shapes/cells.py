@@ -1,4 +1,4 @@
-"""Every cell of a CSV file is text, even where a score, a flag or a list is meant."""
+"""Every cell of a CSV file or a workbook is read as text, even a score, a flag or a list."""
 
 import re
 from typing import Any
@@ -7,12 +7,12 @@ from beam_fmt.core import jsontext
 from beam_fmt.core.batch import Batch
 from beam_fmt.core.problems import Problem
 
-_TEXT_TABLE = re.compile(r"\.[ct]sv(\.\w+)?$", re.IGNORECASE)
+_TEXT_TABLE = re.compile(r"\.(?:[ct]sv(\.\w+)?$|xlsx(!|$))", re.IGNORECASE)
 _WORDS = {"true": True, "false": False, "": None}
 
 
 def is_from_table(batch: Batch, index: int) -> bool:
-    """Tells whether this row of the batch came from a CSV or TSV file."""
+    """Tells whether this row of the batch came from a CSV or TSV file, or from a workbook."""
     return bool(_TEXT_TABLE.search(batch.origins[index].file))
 
 
