@@ -33,7 +33,8 @@ _PASSAGE_LIKE = (
 _ASKED_ABOUT = (
     r"(\w+_)?(abstract|plot|story|narrative|situation|tweet|para|theory|premise|contract|excerpt"
     r"|chunk|article|dialogue|report|review|fact)s?(_text)?|code|create_table\w*|ddl"
-    "|source_text|case(_(text|presentation|description))?|scenario|vignette|transcript|policy|knowledge|email|essay|poem|news"
+    "|source_text|case(_(text|presentation|description))?|scenario|vignette|transcript|policy"
+    "|knowledge|email|essay|poem|news"
     r"|(pre|post)_text|table_(html|md|markdown|csv|data|text)|supports"
 )
 """What a `question` is often about. Beside a `prompt`, these are more often what inspired it."""
@@ -61,7 +62,7 @@ def passage_check(names: Names) -> Check | None:
         return None
     is_question = names.prompt in ("question", "query", "input")
     always = names.like(_PASSAGE_LIKE, unless=f"{DESCRIPTIVE}|{LINEAGE}|{ANSWER}|{_SEED}")
-    subjects = names.like(f"{_ASKED_ABOUT}|{PASSAGE}")
+    subjects = names.like(f"{_ASKED_ABOUT}|{PASSAGE}" + "|text" * names.has_sides)
     has_result = is_question and names.first(flat.ANSWER_KEYS) == "answer"
     unknown = names.like(".*", unless=_ACCOUNTED_FOR) if has_result else []
     keys = dict.fromkeys(always + subjects + unknown)
@@ -71,7 +72,10 @@ def passage_check(names: Names) -> Check | None:
         if key in always:
             return True
         if key in subjects:
-            return is_question or _is_pointed_to(key, record)
+            # A short instruction with no column for its input needs something to work on.
+            is_task = names.prompt == "instruction" and not names.is_alpaca
+            is_short = sum(len(t.text) for t in record.turns if t.role == USER) < _SHORT_PROMPT
+            return is_question or (is_task and is_short) or _is_pointed_to(key, record)
         # A mere word or number seldom follows from the question alone, so any prose counts.
         is_result = not (record.media or has_prose(record.turns[-1].text))
         return is_result and isinstance(record.columns[key], str)
@@ -81,7 +85,7 @@ def passage_check(names: Names) -> Check | None:
         if not reading.forced and (record.outline.task != "prompt" or is_graded):
             for key in keys:
                 if _is_left_out(record.columns.get(key), record) and is_needed(key, record):
-                    raise _may_rest_on(key, names)
+                    raise _may_rest_on(key, names, record)
         return record
 
     return ask if keys else None
@@ -112,7 +116,7 @@ def reference_check(names: Names) -> Check | None:
     def ask(record: Record, reading: Reading) -> Record:
         for key in keys if record.outline.task != "prompt" else ():
             if _is_left_out(record.columns.get(key), record) and is_passage(key, record):
-                raise _may_rest_on(key, names)
+                raise _may_rest_on(key, names, record)
         return record
 
     return ask if keys else None
@@ -121,10 +125,10 @@ def reference_check(names: Names) -> Check | None:
 def context_check(names: Names) -> Check | None:
     """Asks about a passage beside a whole conversation, and warns of lesser parts of a prompt."""
     if names.turns:
-        parts = names.like(_BESIDE_ALL + ("" if names.has_answer else "|instructions?"))
         keys = names.like(f"{_BESIDE_ALL}|history")
+        parts = keys + ([] if names.has_answer else names.like("instructions?"))
     elif names.is_alpaca:
-        parts, keys = [], names.like(f"{_BESIDE_ALL}|question")
+        parts = keys = names.like(f"{_BESIDE_ALL}|question")
     else:
         is_query = names.prompt == "query"
         parts, keys = (names.like(k) if is_query else [] for k in ("input", "input|question"))
@@ -132,7 +136,7 @@ def context_check(names: Names) -> Check | None:
     def look(record: Record, reading: Reading) -> Record:
         for key in () if reading.forced else parts:
             if _is_left_out(record.columns.get(key), record):
-                raise _may_rest_on(key, names)
+                raise _may_rest_on(key, names, record)
         for key in keys:
             value = record.columns.get(key)
             if value and not is_copy(value, record):
@@ -187,9 +191,15 @@ def _prose_in(value: Any) -> list[str]:
     return [value] if has_prose(value) else []
 
 
-def _may_rest_on(key: str, names: Names) -> AmbiguousRow:
+def _may_rest_on(key: str, names: Names, record: Record) -> AmbiguousRow:
+    if names.turns and plain(key) == "history":
+        return AmbiguousRow(
+            f"`{key}` may hold earlier turns, which `{names.turns}` lacks."
+            f" Put them there, or only carry it: {map_option(key, 'note')}"
+        )
     field = "system" if names.turns else "input" if names.is_alpaca else "context"
+    source = f"{{{key}}}\\n{{input}}" if names.is_alpaca and record.alpaca_input else key
     return AmbiguousRow(
         f"the answer may rest on `{key}`, which is not in the prompt."
-        f" Add it with {map_option(key, field)}, or only carry it: {map_option(key, 'note')}"
+        f" Add it with {map_option(source, field)}, or only carry it: {map_option(key, 'note')}"
     )
