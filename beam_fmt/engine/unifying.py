@@ -13,13 +13,7 @@ from beam_fmt.containers import Schema
 from beam_fmt.core import jsontext
 from beam_fmt.core.encoded import line_lengths
 from beam_fmt.engine.job import Job
-from beam_fmt.engine.partitions import (
-    Partition,
-    load_index,
-    read_lines,
-    rows_of,
-    save_index,
-)
+from beam_fmt.engine.partitions import Partition, load_index, read_lines, rows_of, save_index
 from beam_fmt.formats import find_target
 from beam_fmt.formats.format import Rivals
 

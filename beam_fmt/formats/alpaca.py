@@ -2,17 +2,11 @@
 
 from beam_fmt.core.jsontext import Row
 from beam_fmt.formats import structure as s
-from beam_fmt.formats.format import (
-    MEDIA,
-    DatasetInfo,
-    Format,
-)
+from beam_fmt.formats.format import MEDIA, DatasetInfo, Format
 from beam_fmt.formats.read import flat
 from beam_fmt.formats.trainers import LLAMA_FACTORY_REFUSES
 from beam_fmt.formats.write import rounds
-from beam_fmt.model.record import (
-    Record,
-)
+from beam_fmt.model.record import Record
 
 COLUMNS = {"prompt": "instruction", "query": "input", "response": "output", **rounds.COLUMNS}
 """Its columns, by their names in dataset_info.json."""

@@ -1,8 +1,6 @@
 """The `anthropic` format is a request to Anthropic's Messages API. It is only read."""
 
-from beam_fmt.formats.format import (
-    Format,
-)
+from beam_fmt.formats.format import Format
 from beam_fmt.formats.read import lists
 
 FORMATS = (

@@ -4,22 +4,12 @@ import re
 
 from beam_fmt.core.jsontext import Row
 from beam_fmt.formats import structure as s
-from beam_fmt.formats.format import (
-    ANSWERED,
-    Format,
-)
+from beam_fmt.formats.format import ANSWERED, Format
 from beam_fmt.formats.read import lists
 from beam_fmt.formats.tool_schemas import ToolDialect, once_per_tool
 from beam_fmt.formats.write.columns import stated_type
 from beam_fmt.model import media, tools
-from beam_fmt.model.record import (
-    ASSISTANT,
-    TOOL,
-    USER,
-    Media,
-    Record,
-    Turn,
-)
+from beam_fmt.model.record import ASSISTANT, TOOL, USER, Media, Record, Turn
 
 _FORMAT_NAMES = {"quicktime": "mov", "x-matroska": "mkv"}
 _RESERVED = (

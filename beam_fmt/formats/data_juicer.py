@@ -2,17 +2,10 @@
 
 from beam_fmt.core.jsontext import Row
 from beam_fmt.formats import structure as s
-from beam_fmt.formats.format import (
-    ALTERNATING,
-    MEDIA,
-    DatasetInfo,
-    Format,
-)
+from beam_fmt.formats.format import ALTERNATING, MEDIA, DatasetInfo, Format
 from beam_fmt.formats.read import flat
 from beam_fmt.formats.write import rounds
-from beam_fmt.model.record import (
-    Record,
-)
+from beam_fmt.model.record import Record
 
 
 def _write(record: Record) -> Row:

@@ -1,8 +1,6 @@
 """The `data-juicer-multimodal` format is one text with speaker marks. It is only read."""
 
-from beam_fmt.formats.format import (
-    Format,
-)
+from beam_fmt.formats.format import Format
 from beam_fmt.formats.read import transcripts
 
 FORMATS = (

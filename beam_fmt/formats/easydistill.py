@@ -15,10 +15,7 @@ from beam_fmt.formats.openai import CONTENT, message_with_parts
 from beam_fmt.formats.read import distilled, flat, lists
 from beam_fmt.formats.write.rounds import RESERVED_IN_ROUNDS
 from beam_fmt.model import media
-from beam_fmt.model.record import (
-    USER,
-    Record,
-)
+from beam_fmt.model.record import USER, Record
 
 _under_metadata = nested_under("metadata")
 

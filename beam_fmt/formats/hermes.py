@@ -5,17 +5,10 @@ from collections.abc import Iterable
 
 from beam_fmt.core.jsontext import Row
 from beam_fmt.formats import structure as s
-from beam_fmt.formats.format import (
-    ANSWERED,
-    FROM_VALUE,
-    DatasetInfo,
-    Format,
-)
+from beam_fmt.formats.format import ANSWERED, FROM_VALUE, DatasetInfo, Format
 from beam_fmt.formats.read import lists
 from beam_fmt.formats.read.tool_tags import TOOLS_PREAMBLE
-from beam_fmt.formats.write.columns import (
-    RESERVED_IN_CHATS,
-)
+from beam_fmt.formats.write.columns import RESERVED_IN_CHATS
 from beam_fmt.formats.write.conversations import (
     Item,
     escaped,
@@ -24,13 +17,7 @@ from beam_fmt.formats.write.conversations import (
     with_calls,
 )
 from beam_fmt.model import tools
-from beam_fmt.model.record import (
-    ASSISTANT,
-    SYSTEM,
-    USER,
-    Record,
-    Turn,
-)
+from beam_fmt.model.record import ASSISTANT, SYSTEM, USER, Record, Turn
 
 _TAGS = {
     SYSTEM: re.compile(r"<tools>\s*[\[{]"),

@@ -1,8 +1,6 @@
 """The `hh` format is a pair of transcripts, as in Anthropic's hh-rlhf. It is only read."""
 
-from beam_fmt.formats.format import (
-    Format,
-)
+from beam_fmt.formats.format import Format
 from beam_fmt.formats.read import transcripts
 
 FORMATS = (

@@ -14,14 +14,8 @@ from beam_fmt.formats.format import (
     nested_under,
 )
 from beam_fmt.formats.read import flat, lists
-from beam_fmt.formats.write.conversations import (
-    plain_items,
-)
-from beam_fmt.model.record import (
-    SYSTEM,
-    PlainTurn,
-    Record,
-)
+from beam_fmt.formats.write.conversations import plain_items
+from beam_fmt.model.record import SYSTEM, PlainTurn, Record
 
 _GB = 10**9
 

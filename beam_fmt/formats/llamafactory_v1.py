@@ -5,20 +5,10 @@ from typing import Any
 from beam_fmt.core import jsontext
 from beam_fmt.core.jsontext import Row
 from beam_fmt.formats import structure as s
-from beam_fmt.formats.format import (
-    MEDIA,
-    TRAINERS_REFUSE,
-    Format,
-)
+from beam_fmt.formats.format import MEDIA, TRAINERS_REFUSE, Format
 from beam_fmt.formats.read import lists, transcripts
 from beam_fmt.model import media, tools
-from beam_fmt.model.record import (
-    ASSISTANT,
-    SYSTEM,
-    Media,
-    Record,
-    Turn,
-)
+from beam_fmt.model.record import ASSISTANT, SYSTEM, Media, Record, Turn
 
 
 def _message(turn: Turn) -> Row:

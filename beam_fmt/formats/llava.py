@@ -2,22 +2,11 @@
 
 from beam_fmt.core.jsontext import Row
 from beam_fmt.formats import structure as s
-from beam_fmt.formats.format import (
-    ANSWERED,
-    FROM_VALUE,
-    DatasetInfo,
-    Format,
-)
+from beam_fmt.formats.format import ANSWERED, FROM_VALUE, DatasetInfo, Format
 from beam_fmt.formats.read import lists
-from beam_fmt.formats.write.columns import (
-    RESERVED_IN_CHATS,
-)
-from beam_fmt.formats.write.conversations import (
-    plain_items,
-)
-from beam_fmt.model.record import (
-    Record,
-)
+from beam_fmt.formats.write.columns import RESERVED_IN_CHATS
+from beam_fmt.formats.write.conversations import plain_items
+from beam_fmt.model.record import Record
 
 
 def _write(record: Record) -> Row:

@@ -3,24 +3,11 @@
 from beam_fmt.core import jsontext
 from beam_fmt.core.jsontext import Row
 from beam_fmt.formats import structure as s
-from beam_fmt.formats.format import (
-    MEDIA,
-    ROLE_CONTENT,
-    DatasetInfo,
-    Format,
-)
+from beam_fmt.formats.format import MEDIA, ROLE_CONTENT, DatasetInfo, Format
 from beam_fmt.formats.read import lists, transcripts
-from beam_fmt.formats.write.columns import (
-    RESERVED,
-    with_media_and_label,
-)
+from beam_fmt.formats.write.columns import RESERVED, with_media_and_label
 from beam_fmt.model import tools
-from beam_fmt.model.record import (
-    Call,
-    PlainTurn,
-    Record,
-    Turn,
-)
+from beam_fmt.model.record import Call, PlainTurn, Record, Turn
 
 
 def _call(call: Call) -> Row:

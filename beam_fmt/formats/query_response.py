@@ -2,19 +2,12 @@
 
 from beam_fmt.core.jsontext import Row
 from beam_fmt.formats import structure as s
-from beam_fmt.formats.format import (
-    ALTERNATING,
-    MEDIA,
-    DatasetInfo,
-    Format,
-)
+from beam_fmt.formats.format import ALTERNATING, MEDIA, DatasetInfo, Format
 from beam_fmt.formats.read import flat, lists
 from beam_fmt.formats.read.flat import ANSWER_KEYS, PROMPT_KEYS
 from beam_fmt.formats.trainers import SWIFT_REFERENCES
 from beam_fmt.formats.write import rounds
-from beam_fmt.model.record import (
-    Record,
-)
+from beam_fmt.model.record import Record
 
 
 def _write(record: Record) -> Row:

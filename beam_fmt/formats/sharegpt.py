@@ -7,20 +7,12 @@ from beam_fmt.core import jsontext
 from beam_fmt.core.jsontext import Row
 from beam_fmt.core.problems import Problem
 from beam_fmt.formats import structure as s
-from beam_fmt.formats.format import (
-    FROM_VALUE,
-    MEDIA,
-    DatasetInfo,
-    Format,
-)
+from beam_fmt.formats.format import FROM_VALUE, MEDIA, DatasetInfo, Format
 from beam_fmt.formats.read import lists
 from beam_fmt.formats.read.tool_tags import RESULT_JOIN
 from beam_fmt.formats.tool_schemas import with_json_schema
 from beam_fmt.formats.trainers import LLAMA_FACTORY_REFUSES
-from beam_fmt.formats.write.columns import (
-    RESERVED_IN_CHATS,
-    with_media_and_label,
-)
+from beam_fmt.formats.write.columns import RESERVED_IN_CHATS, with_media_and_label
 from beam_fmt.formats.write.conversations import (
     Item,
     escaped,
@@ -29,11 +21,7 @@ from beam_fmt.formats.write.conversations import (
     with_calls,
 )
 from beam_fmt.model import reasoning, tools
-from beam_fmt.model.record import (
-    TOOL,
-    Record,
-    Turn,
-)
+from beam_fmt.model.record import TOOL, Record, Turn
 
 
 def _items(turns: list[Turn]) -> list[Item]:

@@ -3,30 +3,12 @@
 from beam_fmt.core import jsontext
 from beam_fmt.core.jsontext import Row
 from beam_fmt.formats import structure as s
-from beam_fmt.formats.format import (
-    ALTERNATING,
-    MEDIA,
-    ROLE_CONTENT,
-    DatasetInfo,
-    Format,
-    Rivals,
-)
+from beam_fmt.formats.format import ALTERNATING, MEDIA, ROLE_CONTENT, DatasetInfo, Format, Rivals
 from beam_fmt.formats.read import lists
 from beam_fmt.formats.trainers import SWIFT_REFERENCES
-from beam_fmt.formats.write.columns import (
-    RESERVED_IN_CHATS,
-    media_columns,
-)
+from beam_fmt.formats.write.columns import RESERVED_IN_CHATS, media_columns
 from beam_fmt.model import tools
-from beam_fmt.model.record import (
-    ASSISTANT,
-    DEVELOPER,
-    SYSTEM,
-    TOOL,
-    USER,
-    Record,
-    Turn,
-)
+from beam_fmt.model.record import ASSISTANT, DEVELOPER, SYSTEM, TOOL, USER, Record, Turn
 
 _ROLES = {DEVELOPER: SYSTEM, TOOL: "tool_response"}
 

@@ -7,27 +7,14 @@ from typing import Any
 from beam_fmt.core import jsontext
 from beam_fmt.core.jsontext import Row
 from beam_fmt.formats import structure as s
-from beam_fmt.formats.format import (
-    ROLE_CONTENT,
-    TRAINERS_REFUSE,
-    DatasetInfo,
-    Format,
-)
+from beam_fmt.formats.format import ROLE_CONTENT, TRAINERS_REFUSE, DatasetInfo, Format
 from beam_fmt.formats.read import flat, lists, transcripts
 from beam_fmt.formats.read.flat import PROMPT_KEYS
 from beam_fmt.formats.write import rounds
-from beam_fmt.formats.write.columns import (
-    with_media_and_label,
-)
+from beam_fmt.formats.write.columns import with_media_and_label
 from beam_fmt.model import media, tools
 from beam_fmt.model.outline import Outline
-from beam_fmt.model.record import (
-    SYSTEM,
-    Media,
-    Record,
-    Turn,
-    answer_start,
-)
+from beam_fmt.model.record import SYSTEM, Media, Record, Turn, answer_start
 
 # With these, TRL's trainers take a row for one that is already tokenised.
 _TOKENISED = ("input_ids", "labels", "attention_mask", "completion_mask", "assistant_masks")

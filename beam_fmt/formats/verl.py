@@ -2,19 +2,12 @@
 
 from beam_fmt.core.jsontext import Row
 from beam_fmt.formats import structure as s
-from beam_fmt.formats.format import (
-    TRAINERS_REFUSE,
-    Format,
-)
+from beam_fmt.formats.format import TRAINERS_REFUSE, Format
 from beam_fmt.formats.read import flat
 from beam_fmt.formats.read.flat import PROMPT_KEYS
 from beam_fmt.formats.write import rounds
 from beam_fmt.model import media
-from beam_fmt.model.record import (
-    SYSTEM,
-    PlainTurn,
-    Record,
-)
+from beam_fmt.model.record import SYSTEM, PlainTurn, Record
 
 
 def _write(record: Record) -> Row:

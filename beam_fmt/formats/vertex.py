@@ -7,23 +7,13 @@ from beam_fmt.core import jsontext
 from beam_fmt.core.jsontext import Row
 from beam_fmt.core.problems import Problem
 from beam_fmt.formats import structure as s
-from beam_fmt.formats.format import (
-    ANSWERED,
-    MEDIA,
-    Format,
-)
+from beam_fmt.formats.format import ANSWERED, MEDIA, Format
 from beam_fmt.formats.read import lists
 from beam_fmt.formats.read.parts import unwrapped_result
 from beam_fmt.formats.tool_schemas import ToolDialect, once_per_tool
 from beam_fmt.formats.write.columns import stated_type
 from beam_fmt.model import media, tools
-from beam_fmt.model.record import (
-    ASSISTANT,
-    TOOL,
-    Media,
-    Record,
-    Turn,
-)
+from beam_fmt.model.record import ASSISTANT, TOOL, Media, Record, Turn
 
 _TOOLS = ToolDialect(
     names=re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,63}"),

@@ -5,11 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import urlsplit
 
-from beam_fmt.model.record import (
-    Media,
-    MediaKind,
-    Turn,
-)
+from beam_fmt.model.record import Media, MediaKind, Turn
 
 References = dict[MediaKind, list[Media]]
 

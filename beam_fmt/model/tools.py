@@ -3,11 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from beam_fmt.model.record import (
-    TOOL,
-    Call,
-    Turn,
-)
+from beam_fmt.model.record import TOOL, Call, Turn
 
 Tool = dict[str, Any]
 

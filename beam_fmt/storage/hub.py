@@ -9,11 +9,7 @@ from urllib.parse import unquote
 import huggingface_hub as hub
 from huggingface_hub import errors
 from huggingface_hub.hf_api import RepoFile
-from huggingface_hub.utils import (  # type: ignore[attr-defined]
-    build_hf_headers,
-    hf_raise_for_status,
-    http_backoff,
-)
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, http_backoff  # type: ignore[attr-defined]
 
 from beam_fmt.core.problems import UsageError
 from beam_fmt.storage.base import FileInfo

@@ -4,12 +4,7 @@ from beam_fmt.formats.read import columns, lists, markup, media, tool_tags, tool
 from beam_fmt.formats.read.faults import InvalidToolCall, PlaceholderMismatch
 from beam_fmt.formats.read.reading import Reading, pop_first
 from beam_fmt.model.outline import changed, surveyed
-from beam_fmt.model.record import (
-    TOOL,
-    Media,
-    Record,
-    Turn,
-)
+from beam_fmt.model.record import TOOL, Media, Record, Turn
 
 _MEDIA = frozenset(("images", "videos", "audios"))
 UNFINISHED = _MEDIA | {"tool-tags", "turn-keys", "markup"}

@@ -6,13 +6,7 @@ from typing import Any
 from beam_fmt.core.jsontext import Row
 from beam_fmt.formats.read import pairs, rendered, replies
 from beam_fmt.formats.read.faults import AmbiguousRow, InvalidField, RawTextAsChat, StepwiseRow
-from beam_fmt.formats.read.reading import (
-    Reader,
-    Reading,
-    ReadRow,
-    as_list,
-    kind_of,
-)
+from beam_fmt.formats.read.reading import Reader, Reading, ReadRow, as_list, kind_of
 from beam_fmt.formats.read.turns import read_turn, read_turns
 from beam_fmt.model.record import ASSISTANT, USER, PlainTurn, Record, Turn
 from beam_fmt.model.tags import OPENERS, tags_in

@@ -8,13 +8,7 @@ from beam_fmt.core.jsontext import Row
 from beam_fmt.formats.read.faults import InvalidField, PlaceholderMismatch
 from beam_fmt.formats.read.reading import as_list, kind_of, pop_first, without_nulls
 from beam_fmt.model.media import References
-from beam_fmt.model.record import (
-    MEDIA_KINDS,
-    USER,
-    Media,
-    MediaKind,
-    Turn,
-)
+from beam_fmt.model.record import MEDIA_KINDS, USER, Media, MediaKind, Turn
 
 _PLACEHOLDER = re.compile(r"<(image|video|audio)>")
 

@@ -7,9 +7,7 @@ from beam_fmt.core import jsontext
 from beam_fmt.core.problems import excerpt
 from beam_fmt.formats.read.faults import InvalidToolCall, InvalidTools
 from beam_fmt.formats.read.reading import as_list, kind_of, pop_first, without_nulls
-from beam_fmt.model.record import (
-    Call,
-)
+from beam_fmt.model.record import Call
 from beam_fmt.model.tools import LOWER_TYPES, Tool, retyped
 
 _BESIDE_ARGUMENTS = {"name", "type", "function", "index", "call_id", "tool_call_id"}

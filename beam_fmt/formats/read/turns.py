@@ -16,12 +16,7 @@ from beam_fmt.formats.read.faults import (
 from beam_fmt.formats.read.media import pop_references
 from beam_fmt.formats.read.parts import Content, as_text, read_content
 from beam_fmt.formats.read.python_calls import python_calls
-from beam_fmt.formats.read.reading import (
-    Reading,
-    as_list,
-    pop_first,
-    without_nulls,
-)
+from beam_fmt.formats.read.reading import Reading, as_list, pop_first, without_nulls
 from beam_fmt.model import media, reasoning
 from beam_fmt.model.record import ASSISTANT, SYSTEM, TOOL, USER, Call, PlainTurn, Turn
 from beam_fmt.model.roles import CALL, INSTRUCTION, OBSERVATION

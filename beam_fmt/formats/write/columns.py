@@ -6,12 +6,7 @@ from beam_fmt.core.jsontext import Row
 from beam_fmt.formats.format import MEDIA
 from beam_fmt.formats.read import columns
 from beam_fmt.model.media import gather, mime_type
-from beam_fmt.model.record import (
-    MEDIA_KINDS,
-    Media,
-    Record,
-    Turn,
-)
+from beam_fmt.model.record import MEDIA_KINDS, Media, Record, Turn
 
 RESERVED = columns.KEYS - {"label"} | {"messages", "contents", "schemaVersion"}
 """The keys that mean something in most formats. See `Format.reserved`."""

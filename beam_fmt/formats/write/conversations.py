@@ -8,14 +8,7 @@ import msgspec
 
 from beam_fmt.core import jsontext
 from beam_fmt.model import reasoning
-from beam_fmt.model.record import (
-    ASSISTANT,
-    DEVELOPER,
-    SYSTEM,
-    TOOL,
-    USER,
-    Turn,
-)
+from beam_fmt.model.record import ASSISTANT, DEVELOPER, SYSTEM, TOOL, USER, Turn
 
 _SPEAKERS = {SYSTEM: "system", DEVELOPER: "system", USER: "human", ASSISTANT: "gpt", TOOL: "tool"}
 

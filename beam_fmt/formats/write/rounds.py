@@ -1,13 +1,8 @@
 """Writes strict rounds, each a prompt and an answer, as Alpaca and its relatives hold them."""
 
 from beam_fmt.core.jsontext import Row
-from beam_fmt.formats.write.columns import (
-    RESERVED_IN_CHATS,
-    with_media_and_label,
-)
-from beam_fmt.model.record import (
-    Record,
-)
+from beam_fmt.formats.write.columns import RESERVED_IN_CHATS, with_media_and_label
+from beam_fmt.model.record import Record
 
 RESERVED_IN_ROUNDS = RESERVED_IN_CHATS | {"history"}
 COLUMNS = {"system": "system", "history": "history"}
