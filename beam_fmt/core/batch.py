@@ -36,6 +36,8 @@ class Origin(NamedTuple):
     """For a row of an errors file, where it says that it came from. Any row can claim anything."""
     split: str = ""
     """The split of the input that the file is part of, if that is known."""
+    is_converted: bool = False
+    """True while the row is as an earlier conversion wrote it, so its layout is settled."""
 
 
 class Drop(msgspec.Struct, array_like=True):

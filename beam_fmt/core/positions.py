@@ -31,10 +31,11 @@ class Span(msgspec.Struct, array_like=True):
     split: str = ""
     counts_rows: bool = False
     """True if its "lines" are the items of an array or the rows of a table."""
+    is_converted: bool = False
 
     @property
     def origin(self) -> Origin:
-        return Origin(self.file, self.input, split=self.split)
+        return Origin(self.file, self.input, split=self.split, is_converted=self.is_converted)
 
 
 class Locator:

@@ -253,4 +253,4 @@ class _Origins(Sequence[Origin]):
         return len(self._positions)
 
     def __getitem__(self, index: Any) -> Any:
-        return self._locator.span_at(self._positions[index]).origin
+        return self._locator.span_at(self._positions[index]).origin._replace(is_converted=False)

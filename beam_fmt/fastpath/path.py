@@ -3,6 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 
 import msgspec
 import numpy as np
@@ -118,7 +119,8 @@ class FastPath:
             _worker.cache if vars(_worker).get("run") == self._run else None
         )
         is_by_file = any(step.reads_file_name for step in self._steps)
-        if not cache or cache.is_full or (is_by_file and cache.origin != origin):
+        deciding = attrgetter(*Origin._fields) if is_by_file else attrgetter("is_converted")
+        if not cache or cache.is_full or deciding(cache.origin) != deciding(origin):
             self.tally()
             cache = TemplateCache(self._tracer, origin)
         self._cache = _worker.cache = cache

@@ -54,8 +54,7 @@ def find_source(name: str, options: ReadOptions | None, out: Destination | None 
     if file := store_for(path).stat(path):
         # Files that are named one by one are merged, unless the user asks for splits.
         split = splits_by_name([path], path.rpartition("/")[0])[path] if wanted else ""
-        files = [replace(file, split=split)]
-        _refuse_unfinished([file.path])
+        files = _with_shards_marked([replace(file, split=split)])
     else:
         files = _files_under(path, options, out, notes)
     return Source(pick_splits(shown_name(name), files, wanted), notes, commit)
@@ -114,7 +113,7 @@ def _files_under(
         )
     if not paths:
         raise UsageError(f"{name} has no data files. Name each file that you mean.")
-    _refuse_unfinished(paths)
+    infos |= {file.path: file for file in _with_shards_marked([infos[path] for path in paths])}
     if options:
         pairs = with_splits(root, paths, set(infos), options.config, notes)
     else:
@@ -172,14 +171,14 @@ def _without_outputs(
     return wanted - in_outputs, skipped
 
 
-def _refuse_unfinished(paths: Iterable[str]) -> None:
-    """Refuses the files of an earlier output that is not all there, however they were named."""
+def _finished_outputs(paths: Iterable[str]) -> set[Destination]:
+    """Gives the earlier outputs that these files are of, and refuses one that is not all there."""
     outputs = set()
     for path in paths:
         if shard := _SHARD.fullmatch(path):
             outputs.add(Destination("." if shard[1] is None else shard[1]))
         elif not is_remote(path) and os.path.isdir(f"{path}.report"):
-            Destination.of(path).refuse_cut_short()
+            outputs.add(Destination.of(path))
     for out in outputs:
         store = store_for(out.folder)
         if store.stat(out.path(JOURNAL)) and not store.stat(out.path(REPORT)):
@@ -188,6 +187,18 @@ def _refuse_unfinished(paths: Iterable[str]) -> None:
                 " again."
             )
         out.refuse_cut_short()
+    return outputs
+
+
+def _with_shards_marked(files: list[FileInfo]) -> list[FileInfo]:
+    """Marks each file that an earlier run wrote in a format, unless its size has changed since."""
+    shards = {
+        (os.path.normpath(out.path(shard["path"])), shard["size"])
+        for out in _finished_outputs(file.path for file in files)
+        if (report := read_report(out.path(REPORT))) and report.get("settings", {}).get("to")
+        for shard in report.get("shards", ())
+    }
+    return [replace(f, is_converted=(os.path.normpath(f.path), f.size) in shards) for f in files]
 
 
 def total_size(files: Iterable[Iterable[FileInfo]]) -> int:

@@ -66,6 +66,7 @@ class BlockReader:
         for number, part in self._block.parts:
             path = printable(part.file.name)
             span = Span(path, number, end, part.start > 0, split=part.file.split)
+            span.is_converted = part.file.is_converted
             self.spans.append(span)
             first_span = len(self.spans) - 1
             try:

@@ -55,7 +55,9 @@ def rows_on_line(file: FileInfo, name: str, line: int, options: ReadOptions) -> 
             first, after = bisect_left(chunk.lines, wanted), bisect_right(chunk.lines, wanted)
             for at in range(first, after)[: _MOST_ON_A_LINE - len(found)]:
                 alone = Chunk(name, [chunk.rows[at]], [line], line, [chunk.originals[at]], 0)
-                found.append(as_batch(alone, Span(name, 0, 0, False)))
+                found.append(
+                    as_batch(alone, Span(name, 0, 0, False, is_converted=file.is_converted))
+                )
             previous = before + chunk.lines[first - 1] if first else previous
             if after < len(chunk.lines) or len(found) == _MOST_ON_A_LINE:
                 break

@@ -123,7 +123,8 @@ def _sample_file(
         part = reading.part
         before = sum(groups[: part.start]) if groups else before
         for chunk in reading.chunks:
-            batch = as_batch(_thinned(chunk, stride), Span(chunk.file, 0, 0, False))
+            span = Span(chunk.file, 0, 0, False, is_converted=file.is_converted)
+            batch = as_batch(_thinned(chunk, stride), span)
             portions.append(Portion(batch, printable(chunk.file), before, part.start, 1))
         runs_on = following and following.start == part.end and reading.is_whole
         before = before + reading.lines if runs_on and before is not None else None

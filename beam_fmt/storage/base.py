@@ -60,6 +60,8 @@ class FileInfo(msgspec.Struct, frozen=True, array_like=True):
     """The split of the data set that the file is part of, if that is known."""
     columns: Columns = ()
     """What all its rows have besides, because it lies in a folder such as `lang=en/`."""
+    is_converted: bool = False
+    """True for a shard that an earlier conversion wrote."""
 
     @property
     def name(self) -> str:

@@ -181,7 +181,7 @@ def test_a_file_that_the_user_changed_is_never_replaced(run, place, name):
 
 def test_an_unchanged_output_in_a_bucket_is_not_downloaded(run, gcs, monkeypatch):
     run("a.jsonl", out=f"{gcs}/out")
-    monkeypatch.delattr("beam_fmt.storage.ownership._has_checksum")
+    monkeypatch.delattr("beam_fmt.storage.ownership.file_checksum")
     assert run("b.jsonl", "--overwrite", out=f"{gcs}/out").status == 0
 
 
