@@ -24,8 +24,6 @@ from beam_fmt.inputs.reader import PlacedChunk
 _LARGEST_CHUNK = 32 * 2**20
 _SCREENED_AT_ONCE = 2**19
 """About so many bytes of excerpts stay in the processor's cache while they are read."""
-_WORTHWHILE, _PATIENCE, _LONGEST_REST = 0.2, 4, 16
-"""After this many chunks with a smaller share of bytes covered, ever more chunks are let pass."""
 
 _worker = threading.local()
 """Its `scratch` outlives a block, and so does its `cache` for as long as `run` is the same."""
@@ -41,7 +39,6 @@ class FastPath:
         """How many rows each of the cache's templates has covered and not yet counted."""
         self._tally = Tally()
         self._examples: Counter[Traced] = Counter()
-        self._poor_chunks = self._rest = 0
 
     def convert(
         self, chunk: PlacedChunk, run_steps: Callable[[Batch], Iterator[EncodedRows]]
@@ -67,22 +64,18 @@ class FastPath:
         return self._tally
 
     def _cover(self, chunk: PlacedChunk) -> Covered | None:
-        self._rest -= 1
-        if self._rest >= 0 or not isinstance(chunk.rows, Undecoded):
+        cache = self._cache_for(chunk.origin)
+        if not isinstance(chunk.rows, Undecoded) or cache.backoff.skips_next():
             return None
         if not 0 < len(text := chunk.rows.as_json_lines()) <= _LARGEST_CHUNK:
             return None
-        cache = self._cache_for(chunk.origin)
         skeletons = Skeletons(text, cache.classes, _scratch_for(len(text)))
         chunk.rows.note_line_cuts(skeletons.line_cuts)
-        is_tried = skeletons.is_open.sum() > 100
         chosen = cache.choose(skeletons)
         self._leave_suspects(cache, skeletons, chosen)
         self._leave_examples(cache, chosen)
         lines = (chosen >= 0).nonzero()[0]
-        is_poor = np.diff(skeletons.line_cuts)[lines].sum() <= _WORTHWHILE * len(text)
-        self._poor_chunks = self._poor_chunks + is_tried if is_poor else 0
-        self._rest = min(self._poor_chunks - _PATIENCE, _LONGEST_REST)
+        cache.backoff.note(len(chosen), np.diff(skeletons.line_cuts)[lines].sum() / len(text))
         if not len(lines):
             return None
         chosen, positions = chosen[lines], chunk.positions()[lines]

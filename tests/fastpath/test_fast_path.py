@@ -109,7 +109,7 @@ def corpus(rows, seed, *, copies=40, oddness=0.1, damage=0.03, escaped=False):
 @pytest.fixture
 def compare(beam_fmt, monkeypatch):
     """Runs a command with the fast path and without, and gives the share that it covered."""
-    monkeypatch.setattr(path, "_PATIENCE", 10**9)
+    monkeypatch.setattr(cache, "_PATIENCE", 10**9)
     monkeypatch.setattr(cache, "BEFORE_A_RETRY", 2)
     monkeypatch.setattr(cache, "WORTH_A_TRACE", 2)
     monkeypatch.setattr(covered, "MOST_FILLED", 9000)
@@ -390,3 +390,17 @@ def test_an_address_is_covered_unless_it_names_a_media_file(compare, column):
     rows = [json.dumps({"query": "q", "response": "a", column: each}) for each in addresses]
     assert 0.7 < compare("\n".join(rows).encode(), "--to", "messages") <= 0.9
     assert Path("out/data/part-00000-of-00001.jsonl").read_text().count('"images"') == 40
+
+
+def test_scanning_rests_while_it_covers_nothing_and_then_starts_again(convert, monkeypatch):
+    monkeypatch.setattr(cache, "_PATIENCE", 100)
+    monkeypatch.setattr("beam_fmt.containers.sniffing.HEAD_SIZE", 2048)
+    monkeypatch.setattr("beam_fmt.containers.buffer.LARGE_CHUNK_SIZE", 4096)
+    monkeypatch.setattr("beam_fmt.containers.buffer.CHUNK_SIZE", 2048)
+    scanned, note = [], cache.Backoff.note
+    monkeypatch.setattr(cache.Backoff, "note", lambda *got: scanned.append(got[1]) or note(*got))
+    rendered = {"text": "<|im_start|>user\nq<|im_end|>\n<|im_start|>assistant\na<|im_end|>"}
+    result = convert([rendered] * 5000 + [chat("ua")] * 5000, "messages", "--workers", 1)
+    covered = result.report["statistics"]["fast-path"]["rows"]
+    assert covered > 3500
+    assert sum(scanned) - covered < 1500
