@@ -88,7 +88,8 @@ def plan_output(job: Job, partitions: Iterable[Partition]) -> list[OutputPart]:
         if partition.rows
     ]
     findings = Findings(counts, by_file, sources, ledger, schema, late, failure, light)
-    return [findings, *shards, *_plan_side_files(ledger.drop_files)]
+    # A side file can take several times as long as a shard, so it must not be left for last.
+    return [findings, *_plan_side_files(ledger.drop_files), *shards]
 
 
 def _plan_side_files(files: list[DropFile]) -> Iterator[SideFile]:

@@ -47,7 +47,7 @@ class ValueClasses:
             value = jsontext.decode_own(spelling)
         except ValueError:
             return _NO_CODE
-        openers = frozenset(filter(value.startswith, OPENERS))
+        openers = frozenset(filter(value.startswith, OPENERS) if value.startswith(OPENERS) else ())
         lacks_settings = "{" in openers and not SETTINGS.search(value)
         # Other texts stay in the plain class, which keeps their skeletons few.
         names_no_media = "." in value and not (openers or media_named_by(value))
@@ -90,9 +90,10 @@ class ValueClasses:
         return row
 
     def _code(self, value_class: ValueClass) -> int:
-        if value_class not in self._codes and len(self._codes) < len(_CODES):
-            self._codes[value_class] = _CODES[len(self._codes)]
-        return self._codes.get(value_class, _NO_CODE)
+        code = self._codes.get(value_class, _NO_CODE)
+        if code == _NO_CODE and len(self._codes) < len(_CODES):
+            code = self._codes[value_class] = _CODES[len(self._codes)]
+        return code
 
 
 def _tag_bits(text: bytearray, cuts: Numbers) -> Numbers:
