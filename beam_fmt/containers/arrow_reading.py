@@ -16,7 +16,7 @@ _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 def read_arrow(file: IO[bytes], limit: int, *, large: bool) -> Iterator[ArrowRows]:
     """Reads one stored batch at a time, and gives it in chunks."""
-    size, done = buffers.LARGE_CHUNK_SIZE if large else 2 * buffers.CHUNK_SIZE, 0
+    size, done = buffers.LARGE_CHUNK_SIZE // 2 if large else 2 * buffers.CHUNK_SIZE, 0
     with reporting_damage("Arrow"):
         for batch in _batches(file):
             batch.validate()

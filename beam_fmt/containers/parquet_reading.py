@@ -63,7 +63,7 @@ def read_parquet(
         groups = range(start, parquet.num_row_groups if end is None else end)
         counts = [parquet.metadata.row_group(index).num_rows for index in groups]
     total, done, damage = max(1, sum(counts)), 0, None
-    batches = _Batches(parquet, buffers.LARGE_CHUNK_SIZE if large else 2 * buffers.CHUNK_SIZE)
+    batches = _Batches(parquet, buffers.LARGE_CHUNK_SIZE // 2 if large else 2 * buffers.CHUNK_SIZE)
     for index, last in zip(groups, accumulate(counts), strict=True):
         # Going on after a damaged group keeps the same rows however the file was split.
         try:

@@ -50,9 +50,9 @@ def write_parquet(
     ) as writer:
         for tables in _row_groups(blocks, parsed, notes):
             if not stored.equals(parsed):
-                tables = [_with_image_bytes(table, images) for table in tables]
-            group = pa.concat_tables(tables)
-            writer.write_table(group, row_group_size=len(group))
+                tables[:] = [_with_image_bytes(table, images) for table in tables]
+            writer.write_table(pa.concat_tables(tables), row_group_size=sum(map(len, tables)))
+            tables.clear()  # Or they would be held while the next group is read.
 
 
 def _row_groups(blocks: Iterable[bytes], schema: Any, notes: Notes) -> Iterator[list[Any]]:

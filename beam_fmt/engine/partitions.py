@@ -16,6 +16,7 @@ from beam_fmt.core.problems import Outcome
 from beam_fmt.core.selection import TEXTS
 from beam_fmt.core.tally import Tally
 from beam_fmt.engine.job import Job
+from beam_fmt.storage import is_remote
 
 PARTITION_BITS = 14
 """A partition's number is that of its block, then this many bits for its place in the block."""
@@ -161,7 +162,8 @@ def read_lines(
 def _whole_spill(job: Job, partition: Partition) -> Iterator[bytes]:
     with job.store.open(partition.spill(partition.number)) as file:
         held: list[bytes | memoryview] = []
-        while data := file.read(_WINDOW):
+        # In a bucket each read is a request. On a disk, smaller ones save memory.
+        while data := file.read(_WINDOW if is_remote(partition.spills) else _WINDOW // 4):
             cut = data.rfind(b"\n") + 1
             if cut:
                 yield b"".join([*held, memoryview(data)[:cut]])
