@@ -104,9 +104,7 @@ class Bench:
         self._store.make_room(_ROOM_FOR_OUTPUT * made.facts.size, keep=made)
         _warm(made.folder)
         os.sync()
-        _touch_memory(
-            self._scratch, min(made.facts.size * 3 // 2, psutil.virtual_memory().free // 3)
-        )
+        _touch_memory(self._scratch, min(made.facts.size * 2, psutil.virtual_memory().free // 3))
         return measure(command, self._scratch)
 
     def _command(self, contender: Contender, made: Made) -> list[str]:
