@@ -15,17 +15,9 @@ from numpy.typing import NDArray
 
 from beam_fmt.core.batch import Batch, Origin
 from beam_fmt.core.jsontext import Row
+from beam_fmt.core.numbering import Numbering
 from beam_fmt.core.problems import Problem
-from beam_fmt.core.selection import (
-    Entries,
-    Round,
-    Selection,
-    Visit,
-    all_together,
-    dropped,
-    packed,
-    placed,
-)
+from beam_fmt.core.selection import Entries, Round, Visit, dropped, packed, placed
 from beam_fmt.core.step import Step
 from beam_fmt.core.tally import Tally
 from beam_fmt.formats.layouts.turn_rows import TurnColumns, turn_columns
@@ -34,11 +26,11 @@ from beam_fmt.steps.gate import FindFaults
 from beam_fmt.steps.parse import Parse
 
 MOST_TURNS = 10_000
-_KEYS = np.dtype([("scope", "u8"), ("own", "u8"), ("parent", "u8")])
+_LINK = np.dtype([("scope", "u8"), ("own", "u8"), ("parent", "u8")])
 """A row hangs on the first row of its `scope` whose `own` is its `parent`, unless that is 0."""
-_SPAN = np.dtype([("id", "u8"), ("rows", "i8"), ("before", "i8"), ("total", "i8")])
-"""A partition's rows, those before it, and those of all partitions."""
-_LINKS = np.dtype([("id", "u8"), ("place", "f8"), *_KEYS.descr])
+_KEYS = np.dtype([("pool", "u4"), *_LINK.descr])
+"""All rows are numbered in one pool."""
+_PLACED_LINK = np.dtype([("id", "u8"), ("place", "f8"), *_LINK.descr])
 _PLACES = 2**32
 """Places are multiples of one over this, so no partition ends between a root and its replies."""
 
@@ -70,7 +62,7 @@ def joining_stages(steps: Sequence[Step], first_row: Callable[[], Row]) -> list[
     return [[GatherTurns(columns)], [JoinTurns(columns)]] if columns else []
 
 
-class GatherTurns(Selection):
+class GatherTurns(Numbering):
     """Puts the rows of each conversation next to one another, where its first row was."""
 
     key = "turn-links"
@@ -81,9 +73,9 @@ class GatherTurns(Selection):
 
     def keys(self, batch: Batch) -> Entries:
         pairs = zip(batch.items, batch.origins, strict=True)
-        return np.array([self._key(row, origin) for row, origin in pairs], _KEYS)
+        return np.array([(0, *self._link(row, origin)) for row, origin in pairs], _KEYS)
 
-    def _key(self, row: Row, origin: Origin) -> tuple[int, int, int]:
+    def _link(self, row: Row, origin: Origin) -> tuple[int, int, int]:
         columns = self.columns
         if not columns.is_turn(row):
             return 0, 0, 0
@@ -93,11 +85,13 @@ class GatherTurns(Selection):
         own, parent = str(row[columns.own_id or ""]), columns.parent_of(row)
         return scope, _hash((scope, own)), 0 if parent is None else _hash((scope, parent))
 
-    def opening(self, entries: Entries) -> Entries:
-        return packed(_SPAN, entries["id"][:1], len(entries), 0, 0)
-
     def rounds(self) -> Sequence[Round | Visit]:
-        return [Round(all_together, _add_up), Visit(_SPAN, _links), Round(_by_scope, self._place)]
+        return [*super().rounds(), Round(_by_scope, self._place)]
+
+    def decide(self, rows: Entries, numbers: NDArray[Any], total: int) -> Entries:
+        """Gives each row's link, with the place that the row has now among all rows."""
+        places = np.floor(numbers / total * _PLACES) / _PLACES
+        return packed(_PLACED_LINK, rows["id"], places, *(rows[name] for name in _LINK.names or ()))
 
     def _place(self, entries: Entries, tally: Tally) -> Entries:
         roots = self._roots(entries)
@@ -127,8 +121,7 @@ class GatherTurns(Selection):
         """Gathers the rows of one batch alone, as of a sample, and leaves out those it cannot."""
         ids = np.arange(len(batch.items), dtype=np.uint64)
         entries = self.entries(self.keys(batch), ids, ids)
-        links = _links(entries, _add_up(self.opening(entries), batch.tally))
-        verdicts = self._place(links, batch.tally)
+        verdicts = self._place(self.decide(entries, ids, len(ids)), batch.tally)
         kept = verdicts[~np.isnan(verdicts["place"])]
         return batch.take(kept["id"][np.argsort(kept["place"], kind="stable")].tolist())
 
@@ -167,18 +160,6 @@ class JoinTurns(Step):
             problems |= {start + at: joined for at in used if at}
             batch.tally.count("layouts", "turn-rows")
         return batch.with_items(rows).drop(problems)
-
-
-def _add_up(spans: Entries, tally: Tally) -> Entries:
-    rows = spans["rows"]
-    return packed(_SPAN, spans["id"], rows, np.cumsum(rows) - rows, rows.sum())
-
-
-def _links(entries: Entries, span: Entries) -> Entries:
-    """Gives each of a partition's rows the place that it has now, among all rows."""
-    shares = (span["before"] + np.arange(len(entries))) / span["total"]
-    places = np.floor(shares * _PLACES) / _PLACES
-    return packed(_LINKS, entries["id"], places, *(entries[name] for name in _KEYS.names or ()))
 
 
 def _by_scope(links: Entries, groups: int) -> NDArray[Any]:

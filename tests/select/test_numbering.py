@@ -56,7 +56,8 @@ def test_a_sample_is_exact_for_each_input_and_grows_by_adding(merge):
 @given(st.integers(1, 3000), st.integers(1, 3000))
 def test_a_sample_has_the_size_asked_for(total, wanted):
     numbers = np.arange(total)
-    assert total - len(Sample(wanted).verdicts(numbers, numbers, total)) == min(wanted, total)
+    rows = numbers.astype([("id", "u8")])
+    assert total - len(Sample(wanted).decide(rows, numbers, total)) == min(wanted, total)
 
 
 def test_a_shuffle_follows_its_seed_and_parts_copies(merge):
