@@ -62,7 +62,8 @@ def media_named_by(text: str) -> str | None:
     """Gives the kind of media file that a path or URL ends like, if any. A text may know that."""
     if type(text) is not str and hasattr(text, "known_media"):
         return text.known_media or None
-    return found.lastgroup if (found := _MEDIA_FILE.search(text)) else None
+    last_word = re.split(r"\s", text)[-1]  # Earlier ones cannot match, and would be slow to fail.
+    return found.lastgroup if (found := _MEDIA_FILE.search(last_word)) else None
 
 
 def tags_in(text: str) -> Set[str]:

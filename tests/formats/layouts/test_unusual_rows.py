@@ -324,3 +324,8 @@ def test_marks_with_no_angle_bracket_are_found_among_rows_on_the_fast_path(conve
     result = convert([chat(*ASKED, turn("a", text)) for text in texts], "messages")
     assert [row["messages"][-1]["content"] for row in result.rows()] == [GOOD] * 60
     assert result.report["statistics"]["fast-path"]["rows"] == 20
+
+
+def test_a_long_address_with_many_file_endings_is_only_carried():
+    row = answered() | {"url": ".png?" * 200_000 + " a page"}
+    assert convert_row(row, "messages") == row
