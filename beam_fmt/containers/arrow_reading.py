@@ -7,8 +7,7 @@ from typing import IO, Any
 import pyarrow as pa
 from pyarrow import types
 
-from beam_fmt.containers import buffer as buffers
-from beam_fmt.containers.arrow_rows import ArrowRows, reporting_damage
+from beam_fmt.containers.arrow_rows import ArrowRows, batch_size, reporting_damage
 from beam_fmt.containers.features import notes_of
 
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
@@ -16,7 +15,7 @@ _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 def read_arrow(file: IO[bytes], limit: int, *, large: bool) -> Iterator[ArrowRows]:
     """Reads one stored batch at a time, and gives it in chunks."""
-    size, done = buffers.LARGE_CHUNK_SIZE // 2 if large else 2 * buffers.CHUNK_SIZE, 0
+    size, done = batch_size(large=large), 0
     with reporting_damage("Arrow"):
         for batch in _batches(file):
             batch.validate()

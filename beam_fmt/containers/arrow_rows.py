@@ -50,6 +50,11 @@ def reporting_damage(container: str) -> Iterator[None]:
         ) from None
 
 
+def batch_size(*, large: bool) -> int:
+    """Gives a record batch's bytes. A large one is half a chunk, since its JSON is held too."""
+    return buffers.LARGE_CHUNK_SIZE // 2 if large else 2 * buffers.CHUNK_SIZE
+
+
 class ArrowRows(Undecoded):
     """Holds a record batch after `before` rows. A row of over `limit` bytes is rejected."""
 

@@ -7,8 +7,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from beam_fmt.containers import buffer as buffers
-from beam_fmt.containers.arrow_rows import ArrowRows, reporting_damage, unreadable_type
+from beam_fmt.containers.arrow_rows import ArrowRows, batch_size, reporting_damage, unreadable_type
 from beam_fmt.containers.buffer import chunk_of
 from beam_fmt.containers.chunk import Chunk, DamagedInput, FilePart, Undecoded
 from beam_fmt.containers.features import notes_of
@@ -63,7 +62,7 @@ def read_parquet(
         groups = range(start, parquet.num_row_groups if end is None else end)
         counts = [parquet.metadata.row_group(index).num_rows for index in groups]
     total, done, damage = max(1, sum(counts)), 0, None
-    batches = _Batches(parquet, buffers.LARGE_CHUNK_SIZE // 2 if large else 2 * buffers.CHUNK_SIZE)
+    batches = _Batches(parquet, batch_size(large=large))
     for index, last in zip(groups, accumulate(counts), strict=True):
         # Going on after a damaged group keeps the same rows however the file was split.
         try:

@@ -253,4 +253,5 @@ class _Origins(Sequence[Origin]):
         return len(self._positions)
 
     def __getitem__(self, index: Any) -> Any:
+        # An earlier pass may have changed the row.
         return self._locator.span_at(self._positions[index]).origin._replace(is_converted=False)

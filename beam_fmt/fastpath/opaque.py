@@ -66,6 +66,7 @@ class Opaque:
 
     @property
     def known_media(self) -> None:
+        """Answers `media_named_by` with None if its class says so, and otherwise refuses."""
         if not self._class.names_no_media:
             self._refuse()
 

@@ -3,7 +3,6 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from operator import attrgetter
 
 import msgspec
 import numpy as np
@@ -112,8 +111,12 @@ class FastPath:
             _worker.cache if vars(_worker).get("run") == self._run else None
         )
         is_by_file = any(step.reads_file_name for step in self._steps)
-        deciding = attrgetter(*Origin._fields) if is_by_file else attrgetter("is_converted")
-        if not cache or cache.is_full or deciding(cache.origin) != deciding(origin):
+        if (
+            not cache
+            or cache.is_full
+            or cache.origin.is_converted != origin.is_converted
+            or (is_by_file and cache.origin != origin)
+        ):
             self.tally()
             cache = TemplateCache(self._tracer, origin)
         self._cache = _worker.cache = cache

@@ -138,8 +138,10 @@ def _scan_line(
                 last_key = tables.keys[_key_hash(values, start, end)]
                 literal_depth = depth if last_key == _LITERAL else -1
             is_literal = is_literal or is_key or end == start
-            is_settled = is_literal or last_key == _LOOKED_AT
-            kind = OTHER_TEXT if is_settled else _kind_of_text(values, start, end, tables)
+            if is_literal or last_key == _LOOKED_AT:
+                kind = OTHER_TEXT
+            else:
+                kind = _kind_of_text(values, start, end, tables)
         elif not is_literal and (byte == _MINUS or _ZERO <= byte <= _NINE):
             at, end, kind = _copy_number(text, at, values, start)
         else:

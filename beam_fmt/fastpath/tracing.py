@@ -83,7 +83,8 @@ class Tracer:
         for number, step in enumerate(self.steps):
             if isinstance(step, Screening):
                 trace.is_writing = True
-                result.texts[number], trace.is_writing = step.excerpt(*batch.items), False
+                result.texts[number] = step.excerpt(*batch.items)
+                trace.is_writing = False
             if isinstance(step, Keying):
                 (result.record,) = batch.items
                 continue

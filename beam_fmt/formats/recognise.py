@@ -53,9 +53,9 @@ class _Plan(Struct, frozen=True):
 class Recogniser:
     """Chooses the reader for each row, and caches the choice for rows with the same keys."""
 
-    def __init__(self, forced: str | None, is_settled: bool) -> None:
-        """Rows that are settled are read by their format alone, whatever their other columns."""
-        self._is_settled = is_settled
+    def __init__(self, forced: str | None, skips_layouts: bool) -> None:
+        """With `skips_layouts`, rows are read by their format alone, and other columns carried."""
+        self._skips_layouts = skips_layouts
         readers = dict.fromkeys(reader for each in FORMATS.values() for reader in each.readers)
         self._readers = sorted(readers, key=attrgetter("rank"))
         known = (*_OTHER_KNOWN_KEYS, *(key for reader in readers for key in reader.keys))
@@ -115,7 +115,7 @@ class Recogniser:
         if len(plans) > _MOST_PLANS:
             plans.clear()
         has_columns = "completions" in given or not columns.KEYS.isdisjoint(given)
-        layouts = Layouts((), ()) if self._is_settled else layouts_for(names, first_rule, end)
+        layouts = Layouts((), ()) if self._skips_layouts else layouts_for(names, first_rule, end)
         plans[keys] = _Plan(read, renames, has_columns, is_flat, names, layouts)
         return plans[keys]
 
@@ -139,9 +139,9 @@ class Recogniser:
 
 
 @functools.cache
-def recogniser_for(forced: str | None, answer_as: str | None, is_settled: bool) -> Recogniser:
+def recogniser_for(forced: str | None, answer_as: str | None, skips_layouts: bool) -> Recogniser:
     """Gives this process's recogniser for the settings on which its cached choices depend."""
-    return Recogniser(forced, is_settled)
+    return Recogniser(forced, skips_layouts)
 
 
 def _keys_of_other_families(family: str) -> Set[str]:

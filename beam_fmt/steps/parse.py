@@ -90,18 +90,18 @@ class Parse(Step):
         layouts: dict[int, str] = {}
         # What an earlier conversion only carried stays carried, unless the user now says otherwise.
         is_redirected = self.renames or options.answer_as or options.ground_truth
-        is_settled = not is_redirected and all(each.is_converted for each in batch.origins)
+        skips_layouts = not is_redirected and all(each.is_converted for each in batch.origins)
         reading = Reading(
             batch.warn,
             self.roles,
             self.speakers,
             self.forced,
             options.answer_as,
-            self.guards_prompts and not is_settled,
+            self.guards_prompts and not skips_layouts,
             options.values_as_text,
             lambda layout: layouts.setdefault(batch.index, layout),
         )
-        recogniser = recogniser_for(self.forced, options.answer_as, is_settled)
+        recogniser = recogniser_for(self.forced, options.answer_as, skips_layouts)
         read: Callable[[Row], Record] = recogniser.reader(reading)
         if self.renames or options.ground_truth:
             read = partial(self._read_renamed, Mapper(self.renames), read)
